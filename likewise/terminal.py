@@ -1,0 +1,53 @@
+"""Notes and progress, on stderr. Users' text is shown as text, never as escape codes or markup."""
+
+import logging
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+log = logging.getLogger("likewise")
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def is_main_process() -> bool:
+    return int(os.environ.get("RANK", "0")) <= 0
+
+
+def note(message: str) -> None:
+    """Something the user should know; Python prints it unless the "likewise" logger is set otherwise."""
+    if is_main_process():
+        log.warning(printable(message))
+
+
+@contextmanager
+def progress(description: str, unit: str) -> Iterator[Callable[[int, int | None], None]]:
+    """A bar with the time left. Call what it yields with the count done so far and the total, if that is known."""
+    from tqdm import tqdm
+
+    with tqdm(desc=description, unit=unit, disable=not is_main_process(), delay=1, mininterval=1) as bar:
+
+        def show(done: int, total: int | None) -> None:
+            bar.total = total
+            bar.update(done - bar.n)
+
+        yield show
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Hide transformers' load reports and bars: what matters in them, a missing weight, is raised as an error."""
+    from transformers.utils import logging as transformers_logging
+
+    verbosity = transformers_logging.get_verbosity()
+    transformers_logging.set_verbosity_error()
+    hook = transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))
+    try:
+        yield
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        transformers_logging.set_tqdm_hook(hook)
