@@ -1,0 +1,33 @@
+"""The co-attention bi-encoder: the encoder sees one text at a time, so its states can be cached."""
+
+import torch
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from .base import PairModel, PairOutput
+from .configuration import BiEncoderConfig
+from .tokens import Tokens
+
+
+class BiEncoderForSequenceClassification(PairModel):
+    config_class = BiEncoderConfig
+
+    def __init__(self, config: BiEncoderConfig, backbone: PreTrainedModel | None = None) -> None:
+        super().__init__(config, backbone)
+        self.post_init()
+
+    def embed(self, texts: list[Tokens], filled: Tensor) -> PairOutput:
+        """A state for each input token, as `SentenceTransformer` pools them. A long text is read in windows."""
+        windows = [self.reader.rows_of(text) for text in texts]
+        states = self.run_encoder([row for rows in windows for row in rows])
+        before, after = len(self.config.prefix_ids), len(self.config.suffix_ids)
+        # The special tokens between two windows are not in the input.
+        in_input = [
+            (number == 0 or place >= before) and (number == len(rows) - 1 or place < len(row.ids) - after)
+            for rows in windows
+            for number, row in enumerate(rows)
+            for place in range(len(row.ids))
+        ]
+        grid = states.new_zeros(*filled.shape, states.shape[-1])
+        grid[filled] = states[torch.tensor(in_input, device=states.device)]
+        return PairOutput(last_hidden_state=grid)

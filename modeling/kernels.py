@@ -1,0 +1,51 @@
+"""Faster CPU forms of the two operations that take most of an encoder's time. The arithmetic is the same."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+# torch sends fp32 products to MKL, which on AMD processors runs at half the speed of the oneDNN that torch also ships.
+_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+_SMALLEST_ONEDNN_WEIGHT = 128 * 128
+
+
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+class _OneDnnLinear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(inputs, weight)
+        return _product(inputs, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        inputs, weight = ctx.saved_tensors
+        rows = gradient.flatten(0, -2)
+        return _product(gradient, weight.T), _product(rows.T, inputs.flatten(0, -2).T), rows.sum(0)
+
+
+def linear(layer: nn.Module, inputs: Tensor) -> Tensor:
+    """`layer(inputs)`. A layer that an adapter or a quantiser has replaced is simply called."""
+    if (
+        _HAS_ONEDNN
+        and type(layer) is nn.Linear
+        and layer.weight.numel() >= _SMALLEST_ONEDNN_WEIGHT
+        and inputs.is_cpu
+        and inputs.dtype == torch.float32
+        and not torch.is_autocast_enabled("cpu")
+        and not torch.compiler.is_compiling()
+    ):
+        return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
+    return layer(inputs)
+
+
+def dropout(layer: nn.Dropout, inputs: Tensor) -> Tensor:
+    """`layer(inputs)`, with four decisions from each 64-bit draw: torch's CPU dropout draws once per element."""
+    if not (layer.training and 0 < layer.p < 1 and inputs.is_cpu):
+        return layer(inputs)
+    draws = torch.empty(inputs.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+    kept = draws[: inputs.numel()].view(inputs.shape) >= round(layer.p * 2**16) - 2**15
+    return inputs * kept.to(inputs.dtype).div_(1 - layer.p)

@@ -1,0 +1,61 @@
+"""Prepares a backbone's tokenizer so that every loader of the saved model reads a text in the same way."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tokenizers import Tokenizer, models, normalizers
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+_SPECIAL_TOKENS = ("unk_token", "sep_token", "pad_token", "cls_token", "mask_token", "bos_token", "eos_token")
+
+
+def load_tokenizer(name: str | Path, config: PreTrainedConfig) -> PreTrainedTokenizerBase:
+    """The backbone's tokenizer as it was published. NEZHA, unknown to transformers, uses BERT's."""
+    named = {"tokenizer_type": "bert"} if config.model_type == "nezha" else {"config": config}
+    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **named)
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise ValueError("it has no tokenizer files")
+    return tokenizer
+
+
+def for_pairs(tokenizer: PreTrainedTokenizerBase, max_tokens: int) -> PreTrainedTokenizerBase:
+    """A copy that ignores surrounding spaces and Unicode composition, and reads a typed "[SEP]" as text."""
+    settings: dict[str, Any] = {name: str(token) for name in _SPECIAL_TOKENS if (token := getattr(tokenizer, name))}
+    settings |= {
+        "split_special_tokens": True,
+        "model_input_names": tokenizer.model_input_names,
+        "model_max_length": 2 * max_tokens + tokenizer.num_special_tokens_to_add(pair=True),
+    }
+    if type(tokenizer).__name__.startswith("RoFormer"):
+        # Its word splitter is Python code that can't be serialised, and agrees with a reloaded one only if rebuilt.
+        lowercase = json.loads(tokenizer.backend_tokenizer.normalizer.__getstate__()).get("lowercase", True)
+        return type(tokenizer)(vocab=tokenizer.get_vocab(), do_lower_case=lowercase, **settings)
+    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    steps = [normalizers.NFC(), normalizers.Strip(), *([backend.normalizer] if backend.normalizer else [])]
+    if isinstance(backend.model, models.Unigram):
+        # A Unigram vocabulary holds "</s>" as an ordinary piece too, which split_special_tokens doesn't reach.
+        steps += [normalizers.Replace(token, f"{token[0]} {token[1:]}") for token in tokenizer.all_special_tokens]
+    backend.normalizer = normalizers.Sequence(steps)
+    backend.no_padding()
+    backend.no_truncation()
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
+
+
+def special_ids(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
+    """The config's fields that say how this tokenizer frames a pair."""
+    encoding = tokenizer("a", "b")
+    ids, sides = encoding["input_ids"], encoding.sequence_ids()
+    ends = [len(sides) - sides[::-1].index(side) for side in (0, 1)]
+    separator = ids[ends[0] : sides.index(1)]
+    if not separator or tokenizer.pad_token_id is None:
+        raise ValueError(
+            "its tokenizer has no separator or no padding, and a backbone must be a text encoder like BERT"
+        )
+    return {
+        "prefix_ids": ids[: sides.index(0)],
+        "separator_ids": separator,
+        "suffix_ids": ids[ends[1] :],
+        "pad_token_id": tokenizer.pad_token_id,
+        "unk_token_id": tokenizer.unk_token_id,
+    }
