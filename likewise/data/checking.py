@@ -1,0 +1,40 @@
+"""What `likewise check` reports."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
+from ..errors import LikewiseError
+from .audit import LEAST_OF_A_CLASS, audit, findings, parse_implies, require_both_classes
+from .options import ReadOptions
+from .pairs import load_pairs, read_source
+from .table import Pairs
+
+
+def check_sources(sources: Sequence[Any], dev: Any, implies: Sequence[str], options: ReadOptions) -> dict[str, Any]:
+    readings = [read_source(source, options) for source in sources]
+    pairs = reduce(Pairs.__add__, (reading.pairs for reading in readings))
+    found = audit(pairs, parse_implies(implies, pairs.heads))
+    remarks = findings(pairs, found)
+    held_out = pairs.select([]) if dev is None else load_pairs(dev, options, pairs.heads)
+    if shared := len(held_out) - len(held_out.without(pairs)):
+        remarks.append(f"Pairs that stand in both train and dev: {shared}. They will count towards no score.")
+    try:
+        require_both_classes(found.sound, LEAST_OF_A_CLASS, "training")
+    except LikewiseError as error:
+        remarks.append(str(error))
+    return {
+        "rows": len(pairs),
+        "skipped": sum(len(reading.skipped) for reading in readings),
+        "heads": pairs.counts(),
+        "duplicates": len(found.duplicates),
+        "contradictions": len(found.contradictions),
+        "against_implies": len(found.against_implies),
+        "in_train_and_dev": shared,
+        "findings": remarks,
+        "files": [
+            {name: value for name, value in vars(reading).items() if name != "pairs"}
+            | {"rows": len(reading.pairs), "first_pair": next(iter(reading.pairs.texts), None)}
+            for reading in readings
+        ],
+    }

@@ -1,0 +1,63 @@
+"""The usual names of columns."""
+
+import re
+from collections.abc import Sequence
+
+_STEMS = "text sentence sent question q string str s title headline query doc document phrase utterance 句子 文本 问题"
+_ENDINGS = (("a", "b"), ("1", "2"), ("left", "right"), ("first", "second"), ("one", "two"))
+_TEXT_PAIRS = [
+    *((stem + first, stem + second) for stem in _STEMS.split() for first, second in _ENDINGS),
+    *((first + stem, second + stem) for stem in _STEMS.split() for first, second in _ENDINGS),
+    ("source", "target"),
+    ("premise", "hypothesis"),
+    ("text", "textpair"),
+    ("query", "document"),
+    ("query", "passage"),
+    ("query", "candidate"),
+    ("left", "right"),
+    ("a", "b"),
+]
+_SINGLE_TEXTS = ("text", "sentence", "question", "headline", "title", "content", "body", "document", "query", "文本")
+_GENERAL_LABELS = {"match", "ismatch", "duplicate", "isduplicate", "quality", "same", "issame", "similar", "issimilar"}
+_GENERAL_LABELS |= {"paraphrase", "isparaphrase", "goldlabel", "gold", "y", "标签"}
+_ID = re.compile(r"(?i:(.*[\W_])?(q?id|idx|index|uuid|guid|pairid)[\W_]*[12ab]?|unnamed: \d+|#|no\.?|)|.*[a-z]I[Dd]")
+DEFAULT_HEAD = "match"
+
+
+def plain(name: object) -> str:
+    """A name without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold()
+
+
+def text_pairs(columns: Sequence[object]) -> list[tuple[int, int]]:
+    """The positions of each pair of columns that is named like two texts."""
+    names = [plain(name) for name in columns]
+    return [(names.index(first), names.index(second)) for first, second in _TEXT_PAIRS if {first, second} <= {*names}]
+
+
+def single_texts(columns: Sequence[object]) -> list[int]:
+    return [at for at, name in enumerate(columns) if plain(name) in _SINGLE_TEXTS]
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(name.strip()))
+
+
+def are_one_head(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether each is a lone head, and one's name says no more than "these match", so that it stands for the other."""
+    return len(first) == len(second) == 1 and not _GENERAL_LABELS.isdisjoint(map(plain, (*first, *second)))
+
+
+def is_label(name: str) -> bool:
+    return plain(name) in _GENERAL_LABELS or bool(re.match("label(?!l?e[rd])|(is)?same", plain(name)))
+
+
+def head_name(column: str) -> str:
+    """`labelA` and `label_A` are the head A, a plain `label` is "match", and any other name stays."""
+    return re.sub(r"(?i)^(labels?$|label[\W_]*|column_\d+$)", "", column.strip()) or DEFAULT_HEAD
+
+
+def unused(name: str, taken: Sequence[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    numbered = (name if number == 1 else f"{name}_{number}" for number in range(1, len(taken) + 2))
+    return next(candidate for candidate in numbered if candidate not in taken)

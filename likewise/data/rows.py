@@ -1,0 +1,55 @@
+"""What every format's reader produces."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any, NamedTuple
+
+from ..errors import LikewiseError
+
+SAMPLE_ROWS = 1000
+_SAMPLE_CHARACTERS = 8_000_000
+
+
+class Row(NamedTuple):
+    """A row's cells as they were saved, and the line where it starts. `fault` says why it could not be read."""
+
+    line: int
+    cells: list[Any]
+    fault: str = ""
+    lines: int = 1
+
+
+@dataclass
+class Table:
+    """Named columns, and rows that can be streamed any number of times. `types` holds any known Arrow types."""
+
+    name: str
+    form: str
+    columns: list[str]
+    rows: Callable[[], Iterator[Row]]
+    types: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def is_blank(cell: Any) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
+
+
+def first_rows(rows: Iterator[Row]) -> list[Row]:
+    """Enough rows to recognise a table by."""
+    sample, size = [], 0
+    for row in islice(rows, SAMPLE_ROWS):
+        sample.append(row)
+        size += sum(len(cell) for cell in row.cells if isinstance(cell, str))
+        if size > _SAMPLE_CHARACTERS:
+            break
+    return sample
+
+
+def sound_rows(table: Table) -> Iterator[Row]:
+    """A row whose cells can't be told apart can't be written back, so it stops the run."""
+    for row in table.rows():
+        if row.fault:
+            raise LikewiseError(f"{table.name}, line {row.line}: {row.fault}. Mend that row and run again.")
+        yield row
