@@ -1,0 +1,1 @@
+"""Metrics, calibration and thresholds, on arrays of probabilities and labels."""
