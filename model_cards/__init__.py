@@ -1,0 +1,1 @@
+"""The generated model card, and publishing to the Hub."""
