@@ -1,0 +1,1 @@
+"""Everything that makes a model folder: training, calibration, ensembles, distillation and export."""

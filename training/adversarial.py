@@ -1,0 +1,35 @@
+"""FGM (Miyato and others, 2017): a second pass with the word embeddings moved along their gradient."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+
+def adversarial_step(embeddings: nn.Module, epsilon: float, step: Callable[[], Tensor]) -> Tensor:
+    """Run `step`, a forward and backward pass, as it is and then with the embedding table moved by `epsilon`.
+
+    The move is added to the looked-up vectors, so it needs no copy of the table and works if that is frozen.
+    """
+    ids: list[Tensor] = []
+    gradients: list[Tensor] = []
+
+    def record(_: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> None:
+        def keep(gradient: Tensor) -> None:
+            ids.append(inputs[0].flatten())
+            gradients.append(gradient.flatten(0, -2).float())
+
+        vectors.requires_grad_().register_hook(keep)
+
+    with embeddings.register_forward_hook(record):
+        loss = step()
+    words, places = torch.cat(ids).unique(return_inverse=True)
+    direction = gradients[0].new_zeros(len(words), gradients[0].shape[1]).index_add_(0, places, torch.cat(gradients))
+    move = (epsilon * direction / direction.norm()).nan_to_num(0, 0, 0)
+
+    def perturb(_: nn.Module, inputs: tuple[Tensor], vectors: Tensor) -> Tensor:
+        return vectors + move[torch.searchsorted(words, inputs[0].contiguous())].to(vectors.dtype)
+
+    with embeddings.register_forward_hook(perturb):
+        step()
+    return loss

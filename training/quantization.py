@@ -1,0 +1,61 @@
+"""Rewrites a graph's weight products in int8.
+
+ONNX Runtime's own dynamic quantisation scales a whole batch by its largest value, so one text's score moves with
+its neighbours. Here each token has its own scale, and each output channel too.
+"""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+_LEVELS = 127
+
+
+def _quantize_tokens(name: str) -> list[Any]:
+    make = helper.make_node
+    return [
+        make("Abs", [name], [f"{name}.abs"]),
+        make("ReduceMax", [f"{name}.abs", "int8.last_axis"], [f"{name}.largest"]),
+        make("Max", [f"{name}.largest", "int8.tiny"], [f"{name}.scale"]),
+        make("Div", [name, f"{name}.scale"], [f"{name}.unit"]),
+        make("QuantizeLinear", [f"{name}.unit", "int8.step", "int8.zero"], [f"{name}.int8"]),
+    ]
+
+
+def _product(inputs: str, weight: str, output: str) -> list[Any]:
+    operands = [f"{inputs}.int8", f"{weight}.int8", "int8.step", f"{weight}.scale", "int8.zero"]
+    return [
+        helper.make_node("MatMulIntegerToFloat", operands, [f"{output}.unit"], domain="com.microsoft"),
+        helper.make_node("Mul", [f"{output}.unit", f"{inputs}.scale"], [output]),
+    ]
+
+
+def quantize(proto: Any) -> None:
+    graph = proto.graph
+    weights = {
+        each.name: each for each in graph.initializer if each.data_type == TensorProto.FLOAT and len(each.dims) == 2
+    }
+    constants = {
+        "int8.last_axis": np.array([-1]),
+        "int8.tiny": np.array(1e-12, dtype=np.float32),
+        "int8.step": np.array(1 / _LEVELS, dtype=np.float32),
+        "int8.zero": np.array(128, dtype=np.uint8),
+    }
+    nodes, quantized = [], set()
+    for node in graph.node:
+        if node.op_type != "MatMul" or node.input[1] not in weights:
+            nodes.append(node)
+            continue
+        inputs, weight = node.input
+        values = numpy_helper.to_array(weights[weight])
+        scale = np.maximum(np.abs(values).max(0), 1e-12) / _LEVELS
+        constants |= {f"{weight}.int8": np.rint(values / scale).astype(np.int8), f"{weight}.scale": scale}
+        nodes += [] if inputs in quantized else _quantize_tokens(inputs)
+        nodes += _product(inputs, weight, node.output[0])
+        quantized.add(inputs)
+    used = {name for node in nodes for name in node.input}
+    kept = [each for each in graph.initializer if each.name in used]
+    kept += [numpy_helper.from_array(values, name) for name, values in constants.items()]
+    proto.graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
+    proto.opset_import.append(helper.make_opsetid("com.microsoft", 1))

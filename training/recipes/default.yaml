@@ -1,0 +1,1 @@
+# The co-attention bi-encoder with alignment evidence. Every setting has its default.

@@ -1,0 +1,24 @@
+# The best single model of the minBERT Quora study. For its last row, add --replay with PAWS pairs.
+backbone: google-bert/bert-base-uncased
+architecture: cross
+head: cls
+gated: false
+symmetric: false
+long_texts: truncate
+max_length: 128
+seed: 11711
+epochs: 4
+patience: 2
+batch_size: 32
+learning_rate: 2.0e-5
+bottom_rate: 1
+head_learning_rate: 2.0e-5
+weight_decay: 0.01
+warmup: 0.06
+clipping: 1.0
+freeze: nothing
+dropout: 0.1
+swap: true
+r_drop: 0.5
+replay_share: 0.2
+threshold: 0.5

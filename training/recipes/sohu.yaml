@@ -1,0 +1,20 @@
+# One member of the Sohu 2021 system. Cross-labelling follows --implies, so pass --implies B:A.
+backbone: hfl/chinese-roberta-wwm-ext
+architecture: cross
+head: cls
+gated: false
+symmetric: false
+long_texts: truncate
+max_length: 512
+epochs: 3
+optimizer: lookahead
+learning_rate: 2.0e-5
+bottom_rate: 1
+head_learning_rate: 1.0e-3
+freeze: nothing
+dropout: 0.1
+swap: true
+cross_label: true
+head_dropout: 0.5
+dropout_samples: 5
+focal_gamma: 2.0
