@@ -1,0 +1,95 @@
+"""The tests never leave this machine: the Hub is a stand-in, which serves tiny models under the real names."""
+
+import os
+import shutil
+import sys
+import tempfile
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.hub import TOKEN, Hub
+
+# The Hub client reads these as it is imported.
+HUB, HOME = Hub(), tempfile.TemporaryDirectory()
+for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))]:
+    del os.environ[name]
+os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
+os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    from tests.tiny import save_backbone
+
+    folder = save_backbone(tmp_path_factory.mktemp("backbone"))
+    for name in ("paraphrase-multilingual-MiniLM-L12-v2", "all-MiniLM-L6-v2"):
+        HUB.serve_folder(f"sentence-transformers/{name}", folder)
+    return folder
+
+
+@pytest.fixture
+def hub(backbone):
+    yield HUB
+    HUB.refuse_uploads = False
+    for name in [name for name in HUB.repos if name.startswith("me/")]:
+        del HUB.repos[name]
+
+
+@pytest.fixture(scope="session")
+def trained(backbone, tmp_path_factory):
+    """Gives the folder of a two-head model of the named architecture."""
+    import likewise
+    from tests.tiny import DEV, TRAIN
+
+    root = tmp_path_factory.mktemp("trained")
+
+    def folder(architecture):
+        if not (root / architecture).exists():
+            settings = {"architecture": architecture, "epochs": 1, "implies": "event:topic", "max_length": 48}
+            likewise.train(TRAIN, root / architecture, dev=DEV, backbone=backbone, **settings)
+        return root / architecture
+
+    return folder
+
+
+@pytest.fixture(params=["bi", "cross"])
+def folder(request, trained):
+    return trained(request.param)
+
+
+@pytest.fixture
+def matcher(folder):
+    from likewise import Matcher
+
+    return Matcher.from_pretrained(folder)
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    """A bi-encoder's folder that the test may change."""
+    return shutil.copytree(trained("bi"), tmp_path / "model")
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, caplog):
+    """Runs the command in this process. An exception that would print a traceback fails the test."""
+    from likewise.cli import main
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["likewise", *map(str, arguments)])
+        capsys.readouterr()
+        caplog.clear()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        message = stop.value.code if isinstance(stop.value.code, str) else ""
+        return SimpleNamespace(code=1 if message else stop.value.code, out=out, err=err + caplog.text + message)
+
+    return run

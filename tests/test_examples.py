@@ -1,0 +1,65 @@
+import runpy
+import sys
+
+from likewise import Matcher, read_pairs
+from tests.test_backbones import sohu_backbone
+from tests.tiny import DEV, EXAMPLES, TEST, TRAIN, read_rows, write_rows
+
+
+def run(monkeypatch, script, *arguments):
+    monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+    runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+
+
+def one_head(source, file, column, name):
+    return write_rows(
+        file,
+        [["source", "target", name], *([row["text_a"], row["text_b"], row[column]] for row in read_rows(source)[:100])],
+    )
+
+
+def test_the_example_pairs_are_what_their_script_makes_and_share_no_headline(monkeypatch, tmp_path):
+    run(monkeypatch, "make_pairs.py", tmp_path)
+    assert all((tmp_path / file.name).read_bytes() == file.read_bytes() for file in (TRAIN, DEV, TEST))
+    texts = [{text for pair in read_pairs(file).texts for text in pair} for file in (TRAIN, DEV, TEST)]
+    assert len(set.union(*texts)) == sum(map(len, texts))
+
+
+def test_the_sohu_system(monkeypatch, tmp_path, capsys):
+    train, dev = (
+        [
+            one_head(source, tmp_path / f"{head}-{source.name}", column, f"label{head}")
+            for head, column in (("A", "label_topic"), ("B", "label_event"))
+        ]
+        for source in (TRAIN, DEV)
+    )
+    backbones = [sohu_backbone(name, tmp_path / name) for name in ("nezha", "roformer")]
+    flags = ["--backbones", *backbones, "--epochs", 1, "--allow-pickle", "--output", tmp_path / "out"]
+    run(monkeypatch, "sohu_ensemble.py", "--train", *train, "--dev", *dev, *flags)
+    assert "gain over the best member" in capsys.readouterr().out
+    assert Matcher.from_pretrained(tmp_path / "out/ensemble").heads == ["A", "B"]
+
+
+def test_the_quora_recipe_with_replay(monkeypatch, backbone, tmp_path, capsys):
+    quora, paws = (
+        one_head(TRAIN, tmp_path / "q.csv", "label_event", "is_duplicate"),
+        one_head(DEV, tmp_path / "p.csv", "label_event", "label"),
+    )
+    test = one_head(TEST, tmp_path / "t.csv", "label_event", "label")
+    run(
+        monkeypatch,
+        "quora_replay.py",
+        quora,
+        paws,
+        "--test",
+        test,
+        "--backbone",
+        backbone,
+        "--epochs",
+        1,
+        "--output",
+        tmp_path / "out",
+    )
+    assert "flip rate" in capsys.readouterr().out
+    matcher = Matcher.from_pretrained(tmp_path / "out")
+    assert (matcher.thresholds, matcher.metrics["training"]["examples"]) == ({"is_duplicate": {"all": 0.5}}, 200)
