@@ -85,6 +85,8 @@ def test_other_formats_whatever_the_extension(save, tmp_path, monkeypatch):
     assert_reads(save(json.dumps(records)))
     assert_reads(save(json.dumps(records, indent=2).encode("utf-16")))
     assert_reads(save(json.dumps(ROWS)))
+    assert_reads(save(f"```json\n{json.dumps(records)}\n```\n"))
+    assert_reads(save("// pairs\n" + "".join(f"{json.dumps(record)},\n" for record in records)))
     assert_reads(save(gzip.compress(as_text([HEADER, *ROWS]).encode())))
     assert_reads(pandas.DataFrame(records))
     assert_reads(datasets.Dataset.from_list(records))
@@ -207,6 +209,7 @@ def test_files_join_into_one_table_of_heads(save):
         (b"a,b,label\n", "no usable pairs"),
         (bytes(range(256)) * 20, "is not utf-8 text"),
         (b"PK\x03\x04broken", "can't be read as xlsx"),
+        (b"a," * 20_000 + b"b", "more than 16,384 columns"),
         (b"PAR1broken", "damaged Parquet"),
         (gzip.compress(b"a,b,label\n" * 999)[:40], "damaged gzip"),
         (b'[{"a": "x", "b": "y", "label": 1},\n{"a": ', "line 2: not valid JSON"),

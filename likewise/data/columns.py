@@ -6,7 +6,7 @@ from typing import Any
 from ..errors import LikewiseError
 from . import names
 from .labels import describe_values, is_value, label_reader, yes_or_no
-from .options import ReadOptions, listed
+from .options import MAX_COLUMNS, ReadOptions, listed
 from .rows import Table, first_rows, is_blank
 
 
@@ -14,6 +14,8 @@ class Columns:
     """Chooses by the user's flags, then by the usual names, then by content where that leaves a single reading."""
 
     def __init__(self, table: Table, options: ReadOptions) -> None:
+        if len(table.columns) > MAX_COLUMNS:
+            raise LikewiseError(f"{table.name} has more than {MAX_COLUMNS:,} columns. Keep the texts and the labels.")
         self.table, self.options, self.names = table, options, table.columns
 
     @cached_property

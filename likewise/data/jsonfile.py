@@ -11,19 +11,31 @@ from .rows import Row, Table
 from .textfile import TextFile, row_too_long
 
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
-_START = re.compile(r'\ufeff?\s*(\{\s*"|\[\s*(\{|\[\s*"|\]\s*$|"[^"]*"\s*[,\]]))')
+# Comments or a Markdown fence above the data, as when it is pasted from a page.
+_PREAMBLE = re.compile(r"\ufeff?(?:\s*+(?:```|//|# )[^\r\n]*+)*+\s*+")
+_START = re.compile(r'\{\s*"|\[\s*(\{|\[\s*"|\]\s*$|"[^"]*"\s*[,\]])')
+
+
+def _after(pattern: re.Pattern[str], text: str, at: int = 0) -> int:
+    found = pattern.match(text, at)
+    return found.end() if found else at
+
+
+def _opening(file: TextFile) -> str:
+    with file.open() as text:
+        start = text.read(2**16)
+    return start[_after(_PREAMBLE, start) :]
 
 
 def looks_like_json(file: TextFile) -> bool:
-    with file.open() as text:
-        return bool(_START.match(text.read(4096)))
+    return bool(_START.match(_opening(file)))
 
 
 def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(file.lines(), 1):
-        if line.strip():
+        if not _PREAMBLE.fullmatch(line):
             try:
-                yield number, json.loads(line, strict=False)
+                yield number, json.loads(line.rstrip().removesuffix(","), strict=False)
             except (ValueError, RecursionError) as error:
                 yield number, error
 
@@ -32,13 +44,13 @@ def _array_records(file: TextFile) -> Iterator[tuple[int, Any]]:
     decoder = json.JSONDecoder(strict=False)
     with file.open() as text:
         buffer = text.read(2 * MAX_ROW_CHARACTERS)
-        counted, at, line = 0, buffer.index("[") + 1, 1
+        counted, at, line = 0, _after(_PREAMBLE, buffer) + 1, 1
         while True:
             if len(buffer) - at < MAX_ROW_CHARACTERS and (more := text.read(MAX_ROW_CHARACTERS)):
                 buffer, at, counted = buffer[counted:] + more, at - counted, 0
-            at += len(_BETWEEN_ITEMS.match(buffer, at).group())  # type: ignore[union-attr]
+            at = _after(_BETWEEN_ITEMS, buffer, at)
             line, counted = line + buffer.count("\n", counted, at), at
-            if buffer.startswith("]", at) and not buffer[at + 1 :].strip():
+            if buffer.startswith("]", at) and _PREAMBLE.fullmatch(buffer, at + 1):
                 return
             try:
                 record, at = decoder.raw_decode(buffer, at)
@@ -56,8 +68,7 @@ def _as_record(value: Any) -> dict[str, Any] | None:
 
 
 def read_json(file: TextFile) -> Table:
-    with file.open() as text:
-        start = text.read(2**16).lstrip("\ufeff \t\r\n")
+    start = _opening(file)
     is_array = start.startswith("[") and not re.match(r'\[\s*".*\]\s*[\r\n]\s*\[', start)
     records = _array_records if is_array else _line_records
     columns = list({key: None for _, value in records(file) for key in _as_record(value) or ()})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 4_000_000
+MAX_COLUMNS = 16_384
 MAX_WORKBOOK_BYTES = 2**30
 
 
