@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,14 +16,20 @@ from .errors import LikewiseError, first_line
 PathLike = str | os.PathLike[str]
 _FOLDER_MARKS = ("config.json", "index.json")
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_OWN = re.compile(
+    r"member-\d+|model|model\.safetensors|(encoder|head)\.onnx|README\.md|curves\.png|recipe\.yaml"
+    r"|(config|metrics|adaptation|index|texts|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
+    r"|vocab\.txt|vectors\.usearch|(ids|states|windows|token_offsets|window_offsets)\.npy"
+)
 
 
-def _paths(sources: Iterable[object]) -> list[Path]:
-    return [Path(source).resolve() for source in sources if isinstance(source, str | os.PathLike)]
+def is_own(name: str) -> bool:
+    """Whether an entry of this name, in a model's or an index's folder, is part of that model or index."""
+    return bool(_OWN.fullmatch(name))
 
 
-def check_folder(folder: PathLike, overwrite: bool, keep: Iterable[object] = ()) -> None:
-    """Refuse an output folder that is in use, before any work is done. Data files in `keep` must survive."""
+def check_folder(folder: PathLike, overwrite: bool) -> None:
+    """Refuse an output folder that is in use, before any work is done."""
     path = Path(folder)
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
@@ -31,21 +37,28 @@ def check_folder(folder: PathLike, overwrite: bool, keep: Iterable[object] = ())
         raise LikewiseError(f"{folder} exists and is not a model or an index. Choose another --output.")
     if not overwrite:
         raise LikewiseError(f"{folder} already exists. Choose another --output, or pass --overwrite to replace it.")
-    for source in _paths(keep):
-        if source.is_file() and source.is_relative_to(path.resolve()):
-            raise LikewiseError(f"Replacing {folder} would delete {source.name}. Move it, or choose another --output.")
 
 
-def check_file(file: PathLike, overwrite: bool, inputs: Iterable[object]) -> None:
-    """Refuse an output file that is one of the command's inputs, or a file of a model or an index."""
+def check_file(file: PathLike, overwrite: bool, source: PathLike) -> None:
+    """Refuse an output file that is the command's input, or a file of a model or an index."""
     path = Path(file)
     if path.is_dir():
         raise LikewiseError(f"{file} is a folder. Give --output a file name, such as scored.csv.")
     if overwrite or not path.exists():
         return
-    in_model = path.suffix == ".json" and (path.parent / "tokenizer.json").exists()
-    if in_model or path.name in _FOLDER_MARKS or any(each.exists() and path.samefile(each) for each in _paths(inputs)):
+    in_model = is_own(path.name) and any((path.parent / mark).exists() for mark in _FOLDER_MARKS)
+    if in_model or (Path(source).exists() and path.samefile(source)):
         raise LikewiseError(f"{file} is an input or part of a model. Choose another --output, or pass --overwrite.")
+
+
+def _carry_over(old: Path, new: Path) -> None:
+    """Whatever else the user keeps in a model's folder, such as data or a .git, outlives the model."""
+    for entry in old.iterdir():
+        if not is_own(entry.name) and not (new / entry.name).exists():
+            if entry.is_dir() and not entry.is_symlink():
+                shutil.copytree(entry, new / entry.name, symlinks=True)
+            else:
+                shutil.copy2(entry, new / entry.name, follow_symlinks=False)
 
 
 def _swap(staged: Path, target: Path) -> None:
@@ -106,6 +119,7 @@ def new_folder(folder: PathLike, overwrite: bool = False) -> Iterator[Path]:
         yield staged
         check_folder(folder, overwrite)
         if target.exists():
+            _carry_over(target, staged)
             _swap(staged, target)
         else:
             staged.rename(target)

@@ -3,8 +3,11 @@
 import logging
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+from tqdm import tqdm
 
 log = logging.getLogger("likewise")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -21,15 +24,14 @@ def is_main_process() -> bool:
 def note(message: str) -> None:
     """Something the user should know; Python prints it unless the "likewise" logger is set otherwise."""
     if is_main_process():
-        log.warning(printable(message))
+        with tqdm.external_write_mode(sys.stderr):
+            log.warning(printable(message))
 
 
 @contextmanager
-def progress(description: str, unit: str) -> Iterator[Callable[[int, int | None], None]]:
+def progress(description: str, unit: str, delay: float = 0) -> Iterator[Callable[[int, int | None], None]]:
     """A bar with the time left. Call what it yields with the count done so far and the total, if that is known."""
-    from tqdm import tqdm
-
-    with tqdm(desc=description, unit=unit, disable=not is_main_process(), delay=1, mininterval=1) as bar:
+    with tqdm(desc=description, unit=unit, disable=not is_main_process(), delay=delay, mininterval=1) as bar:
 
         def show(done: int, total: int | None) -> None:
             bar.total = total

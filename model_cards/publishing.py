@@ -1,44 +1,40 @@
 """`publish`: the one way to the Hub. It uploads a folder written anew from the loaded model, so nothing stray goes."""
 
-import re
 import tempfile
 from pathlib import Path
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, ModelInfo, get_token
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 
 from ..errors import LikewiseError, first_line
 from ..inference.matcher import Matcher, as_matcher
-from ..outputs import PathLike
+from ..outputs import PathLike, is_own
 from .card import MODEL_PLACEHOLDER, write_folder
-
-# What an earlier model in the same repository may have left, and a loader would take for part of this one.
-_MODEL_FILES = re.compile(
-    r"member-\d+/.*|metrics\.json|curves\.png|recipe\.yaml|model\.safetensors|(encoder|head)\.onnx"
-)
 
 
 def _existing(api: HfApi, repo: str) -> ModelInfo | None:
     try:
         return api.model_info(repo)
     except HfHubHTTPError as error:
-        if error.response.status_code == 404:
+        if isinstance(error, RepositoryNotFoundError) or error.response.status_code == 404:
             return None
         raise
 
 
 def _upload(api: HfApi, folder: Path, repo: str, public: bool, message: str) -> str:
-    before = _existing(api, repo) if "/" in repo else _existing(api, f"{api.whoami()['name']}/{repo}")
+    repo = repo if "/" in repo else f"{api.whoami()['name']}/{repo}"
+    before = _existing(api, repo)
     if before and before.private is False and not public:
         raise LikewiseError(f"{repo} exists and is public. Pass --public to publish there, or choose another name.")
-    repo = api.create_repo(repo, private=not public, exist_ok=True).repo_id
+    api.create_repo(repo, private=not public, exist_ok=True)
     card = folder / "README.md"
     card.write_bytes(card.read_bytes().replace(MODEL_PLACEHOLDER.encode(), repo.encode()))
     files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
     old = {sibling.rfilename for sibling in (before and before.siblings) or ()} - set(files)
     additions = [CommitOperationAdd(name, file) for name, file in files.items()]
-    removals = [CommitOperationDelete(name) for name in sorted(old) if _MODEL_FILES.fullmatch(name)]
+    # A loader would take the files of an earlier model for part of this one.
+    removals = [CommitOperationDelete(name) for name in sorted(old) if is_own(name.partition("/")[0])]
     api.create_commit(repo, [*additions, *removals], commit_message=message)
     if before and before.private and public:
         api.update_repo_settings(repo, private=False)

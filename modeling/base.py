@@ -30,8 +30,9 @@ METRICS_FILE = "metrics.json"
 CARD_FILES = ("README.md", "curves.png", METRICS_FILE)
 CPU_TOKEN_BUDGET = 1536
 GPU_TOKEN_BUDGET = 16384
-# A training step with more tokens than this many budgets recomputes its activations instead of keeping them.
-_KEPT_BATCHES = 3
+# A training step recomputes its activations instead of keeping them: the encoder's past this many budgets of tokens,
+# and the head's past this many pairs of tokens to compare.
+_KEPT_BATCHES, _KEPT_TOKEN_PAIRS = 3, 2**22
 
 
 @dataclass
@@ -192,7 +193,10 @@ class PairModel(PreTrainedModel):
             return self.embed([first for first, _ in sides], filled)
         pairs: list[TokenPair] = [(first, second or []) for first, second in sides]
         texts, firsts = self.reader.read_pairs(self.run_encoder, pairs), np.arange(0, 2 * len(pairs), 2)
-        logits = compare(self.head, texts, firsts, texts, firsts + 1).float()
+        token_pairs = texts.lengths(firsts) @ texts.lengths(firsts + 1)
+        recompute = torch.is_grad_enabled() and token_pairs > _KEPT_TOKEN_PAIRS
+        head = partial(checkpoint, self.head, use_reentrant=False) if recompute else self.head
+        logits = compare(head, texts, firsts, texts, firsts + 1).float()
         loss = None
         if labels is not None:
             labels = labels.to(logits).reshape(logits.shape).nan_to_num(BLANK)

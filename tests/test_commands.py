@@ -91,7 +91,6 @@ def test_nothing_is_overwritten_unless_asked(copy, backbone, cli, tmp_path):
         [*train, TRAIN, "-o", copy],
         [*train, TRAIN, "-o", copy, "--resume"],
         [*train, TRAIN, "-o", tmp_path, "--overwrite"],
-        [*train, file, "-o", copy, "--overwrite"],
         ["predict", copy, file, "-o", tmp_path / "link.csv"],
         ["predict", copy, file, "-o", copy / "config.json"],
         ["dedupe", copy, file, "-o", file],
@@ -106,6 +105,7 @@ def test_nothing_is_overwritten_unless_asked(copy, backbone, cli, tmp_path):
         assert snapshot(tmp_path) == before
     assert cli(*train, TRAIN, "-o", copy, "--overwrite").code == 0
     assert Matcher.from_pretrained(copy).metrics["recipe"]["epochs"] == 0
+    assert file.read_bytes() == before[file]
 
 
 def test_a_full_disk_leaves_the_old_output(copy, backbone, cli, tmp_path):

@@ -200,6 +200,7 @@ def test_recomputing_activations_gives_the_same_gradient(folder, monkeypatch):
     gradients = []
     for budget in (10**6, 100):
         monkeypatch.setattr(base, "CPU_TOKEN_BUDGET", budget)
+        monkeypatch.setattr(base, "_KEPT_TOKEN_PAIRS", budget)
         model.zero_grad()
         model(**inputs, labels=torch.ones(2, 2)).loss.backward()
         gradients.append([weight.grad for weight in model.parameters()])

@@ -14,7 +14,19 @@ from likewise.training import fitting
 from likewise.training.batches import LengthGroupedOrder
 from likewise.training.callbacks import EarlyStopping
 from likewise.training.preparation import prepare
-from tests.tiny import DEV, EXAMPLES, TEST, TRAIN, read_rows, run_python, write_rows
+from tests.tiny import (
+    DEV,
+    EXAMPLES,
+    REAL_DATA,
+    TEST,
+    TOKENS,
+    TRAIN,
+    needs_real_data,
+    read_rows,
+    run_python,
+    save_backbone,
+    write_rows,
+)
 
 ROWS = [list(row.values()) for row in read_rows(TRAIN)]
 HEADER = list(read_rows(TRAIN)[0])
@@ -50,6 +62,21 @@ def test_the_saved_model_answers_as_the_trained_one(train, tmp_path):
     assert loaded.thresholds == matcher.thresholds
     assert not loaded.scorer.model.calibration.scale.eq(1).any()
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_the_smallest_allowed_set_trains(train):
+    pairs = read_pairs(TRAIN, label="label_event")
+    rows = [row for value in (0, 1) for row in np.flatnonzero(pairs.labels == value)[:4]]
+    assert train(pairs.select(rows), dev=None).metrics["dev"]["pairs"] == 2
+
+
+@needs_real_data
+@pytest.mark.parametrize(("name", "positive"), [("sick/SICK_trial.txt", ">=4"), ("sohu2021/short-long.jsonl", "3,5")])
+def test_public_sets_with_other_labels_train_with_the_flag(cli, tmp_path, name, positive):
+    characters = sorted(set((REAL_DATA / name).read_text(encoding="utf-8")) - {*TOKENS, " ", "\n"})
+    flags = ["--backbone", save_backbone(tmp_path / "backbone", TOKENS + characters), "--recipe", "quick"]
+    assert "--positive" in cli("train", REAL_DATA / name, *flags, "-o", tmp_path / "model").err
+    assert "Saved" in cli("train", REAL_DATA / name, *flags, "--positive", positive, "-o", tmp_path / "model").out
 
 
 def test_the_saved_recipe_repeats_the_run(hub, tmp_path):

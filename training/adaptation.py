@@ -12,7 +12,6 @@ from torch.nn.functional import cross_entropy
 from transformers import DataCollatorForLanguageModeling, PreTrainedModel, Trainer, set_seed
 
 from ..data.collections import all_texts
-from ..data.sources import as_sources
 from ..errors import LikewiseError
 from ..modeling.backbone import load_backbone
 from ..modeling.losses import BLANK
@@ -70,7 +69,7 @@ def adapt(
     """
     options, overrides = split_settings(settings)
     recipe = Recipe.load(Recipe(epochs=1, learning_rate=5e-5), **overrides)
-    check_folder(output, overwrite, as_sources(data))
+    check_folder(output, overwrite)
     texts = sorted(all_texts(data, options) - all_texts(exclude, options))
     if len(texts) < _LEAST_TEXTS:
         raise LikewiseError(f"Adapting needs at least {_LEAST_TEXTS} different texts, and there are {len(texts)}.")

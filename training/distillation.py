@@ -2,16 +2,16 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from sentence_transformers.util import semantic_search
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, set_seed
+from transformers import PreTrainedModel, set_seed
 
 from ..data.audit import require_both_classes, scorable
 from ..data.pairs import load_pairs
-from ..data.sources import as_sources
 from ..data.splitting import hold_out
 from ..data.table import Pairs
 from ..errors import LikewiseError
@@ -64,15 +64,32 @@ def _with_teacher_labels(pairs: Pairs, teacher: Matcher) -> Pairs:
     return replace(pairs, labels=np.nanmean([teacher.predict(pairs.texts).probabilities, pairs.labels], axis=0))
 
 
-def _starting_point(teacher: Matcher, backbone: str | None) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    embedder = teacher.scorer.embedder
-    if backbone:
-        with opening_backbone(backbone):
-            encoder = load_backbone(backbone)
-            return encoder, load_tokenizer(backbone, encoder.config)
-    if not isinstance(embedder, TorchScorer):
+def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict[str, Any]) -> Recipe:
+    """The teacher's seed holds out the dev pairs that the teacher did, if the files are the same."""
+    scorer, lineage = teacher.scorer, (teacher.metrics or {}).get("recipe", {})
+    inherited = {name: lineage[name] for name in ("meaning", "seed") if name in lineage} | {
+        "backbone": lineage.get("backbone"),
+        "symmetric": scorer.symmetric,
+        "max_length": scorer.embedder.config.window_length,
+        "implies": [":".join(rule) for rule in scorer.decision.implies],
+    }
+    return Recipe.load(Recipe.load(recipe).model_copy(update=inherited), **overrides)
+
+
+def _build_student(teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None) -> TorchScorer:
+    source = teacher.scorer.embedder
+    if from_backbone:
+        with opening_backbone(recipe.backbone) as name:
+            encoder = load_backbone(name)
+            tokenizer = load_tokenizer(name, encoder.config)
+    elif isinstance(source, TorchScorer):
+        encoder, tokenizer = source.model.backbone, source.tokenizer
+    else:
         raise LikewiseError("A student can't start from an export. Use the model it came from, or name a --backbone.")
-    return embedder.model.backbone, embedder.tokenizer
+    depth = encoder.config.num_hidden_layers
+    encoder = with_first_layers(encoder, layers or (depth if from_backbone else -(-depth // 2)))
+    settings = recipe.model_settings() | {"implies": teacher.scorer.decision.implies}
+    return TorchScorer(*ARCHITECTURES[recipe.architecture].from_encoder(encoder, tokenizer, teacher.heads, **settings))
 
 
 def distill(
@@ -93,51 +110,25 @@ def distill(
     It starts from the first `layers` of the teacher's encoder, by default half, or from all of a named `backbone`.
     """
     options, overrides = split_settings(settings)
-    check_folder(output, overwrite, [*as_sources(data), *as_sources(dev)])
+    check_folder(output, overwrite)
     teacher = as_matcher(teacher)
-    heads, implies, source = teacher.heads, teacher.scorer.decision.implies, teacher.scorer.embedder.config
-    inherited = {
-        "symmetric": teacher.scorer.symmetric,
-        "max_length": source.window_length,
-        "implies": [":".join(rule) for rule in implies],
-    }
-    lineage = (teacher.metrics or {}).get("recipe", {})
-    inherited |= {name: lineage.get(name) for name in ("backbone", "meaning", "seed")}
-    recipe = Recipe.load(Recipe.load(recipe, **inherited), **overrides)
-    recipe = recipe.model_copy(
-        update={"backbone": (overrides.get("backbone") and recipe.backbone) or lineage.get("backbone")}
-    )
-    train = load_pairs(data, options, heads, labelling="optional")
-    train, held_out = (
-        hold_out(train, recipe.seed) if dev is None else (train, load_pairs(dev, options, heads, labelling="optional"))
-    )
-    facts: dict[str, Any] = {}
+    recipe, facts = _student_recipe(teacher, recipe, overrides), dict[str, Any]()
+    load = partial(load_pairs, options=options, heads=teacher.heads, labelling="optional")
+    train, held_out = hold_out(load(data), recipe.seed) if dev is None else (load(data), load(dev))
     if np.isnan(held_out.labels).all(0).any():
         held_out = replace(held_out, labels=teacher.predict(held_out.texts).matches.astype(float))
         facts["dev_labels"] = "teacher"
-    held_out = scorable(held_out, train, implies, recipe.symmetric)
+    held_out = scorable(held_out, train, teacher.scorer.decision.implies, recipe.symmetric)
     require_both_classes(held_out, 1, "dev")
-
     set_seed(recipe.seed)
-    encoder, tokenizer = _starting_point(teacher, overrides.get("backbone"))
-    depth = encoder.config.num_hidden_layers
-    layers = layers or (depth if overrides.get("backbone") else -(-depth // 2))
-    model, tokenizer = ARCHITECTURES[recipe.architecture].from_encoder(
-        with_first_layers(encoder, layers), tokenizer, heads, implies=implies, **recipe.model_settings()
-    )
-    require_readable(tokenizer, [text for pair in train.texts for text in pair], "the student")
-    run = recipe.model_dump() | {
-        "data": train.summary(),
-        "teacher": teacher.scorer.fingerprint(),
-        "layers": layers,
-        "mine": mine,
-    }
-    with workspace(output, run, resume, overwrite) as folder:
-        mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
-        scorer = TorchScorer(model, tokenizer)
+    scorer = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers)
+    require_readable(scorer.tokenizer, [text for pair in train.texts for text in pair], "the student")
+    mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
+    depth = scorer.config.encoder_config.num_hidden_layers
+    facts["distillation"] = {"teacher": teacher.scorer.kind, "layers": depth, "mined": len(mined)}
+    facts |= {"recipe": recipe.published(), "train_data": train.summary()}
+    with workspace(output, facts | {"teacher": teacher.scorer.fingerprint()}, resume, overwrite) as folder:
         facts["training"] = fit(scorer, _with_teacher_labels(train + mined, teacher), held_out, recipe, folder)
-        facts["distillation"] = {"teacher": teacher.scorer.kind, "layers": layers, "mined": len(mined)}
-        facts |= {"recipe": recipe.published(), "train_data": train.summary()}
         student = Matcher(scorer, facts | decide_on_dev(scorer, held_out, recipe.goal))
         save_with_card(student, output, overwrite)
     return student

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.special import expit
 
 from ..data.options import ReadOptions
-from ..data.sources import as_sources
 from ..data.table import Pairs
 from ..errors import LikewiseError
 from ..evaluation.decision import Decision, length_groups
@@ -109,7 +108,7 @@ def ensemble(
     if isinstance(models, str) or len(models) < 2:
         raise LikewiseError("An ensemble needs at least two models.")
     goal = Recipe.load(precision=precision).goal
-    check_folder(output, overwrite, as_sources(dev))
+    check_folder(output, overwrite)
     matchers = [as_matcher(model) for model in models]
     matcher = combine(matchers, load_dev(matchers[0], dev, exclude, ReadOptions(**options)), rule, goal, not keep_all)
     save_with_card(matcher, output, overwrite)

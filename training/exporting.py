@@ -10,7 +10,6 @@ import numpy as np
 
 from ..data.options import ReadOptions
 from ..data.pairs import load_pairs
-from ..data.sources import as_sources
 from ..data.table import TextPair
 from ..errors import LikewiseError
 from ..inference.ensemble_scorer import EnsembleScorer
@@ -36,7 +35,7 @@ def _convert(scorer: Scorer, int8: bool) -> Scorer:
         raise LikewiseError("This is already an export. Export the model that it was made from.")
     if scorer.size() >= _LARGEST_GRAPH:
         raise LikewiseError("An ONNX graph holds at most 2 GB. Make a smaller model first, with `likewise distill`.")
-    model = scorer.model if scorer.device.type == "cpu" else copy.deepcopy(scorer.model).cpu()
+    model = scorer.model if scorer.model.device.type == "cpu" else copy.deepcopy(scorer.model).cpu()
     encoder, head = trace_graphs(model)
     if int8:
         quantize(encoder)
@@ -88,7 +87,7 @@ def export(
 ) -> Matcher:
     """Write a model or an ensemble as ONNX. It is measured on the pairs in `dev`, or on a small built-in set."""
     require_onnx("onnx", "onnxruntime", "onnxscript")
-    check_folder(output, overwrite, as_sources(dev))
+    check_folder(output, overwrite)
     pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions(**options), labelling="ignored").texts
     original = as_matcher(model)
     if not original.metrics:

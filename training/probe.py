@@ -8,7 +8,7 @@ from ..data.table import Pairs
 from ..inference.torch_scorer import TorchScorer
 from ..modeling.ragged import compare, flatten
 
-_PAIRS_AT_ONCE, _RARE_CLASS_PAIRS, _RARITY_TEXTS = 200, 20, 100_000
+_PAIRS_AT_ONCE, _RARE_CLASS_PAIRS, _RARITY_TEXTS = 64, 20, 100_000
 
 
 def _sample(pairs: Pairs, count: int, seed: int) -> Pairs:

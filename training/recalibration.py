@@ -13,7 +13,6 @@ from .. import __version__
 from ..data.audit import require_both_classes, scorable
 from ..data.options import ReadOptions
 from ..data.pairs import load_pairs
-from ..data.sources import as_sources
 from ..data.table import Pairs
 from ..evaluation.decision import length_groups
 from ..evaluation.metrics import Answers
@@ -109,7 +108,7 @@ def calibrate(
 ) -> Matcher:
     """Set calibration, thresholds, metrics and card anew on `dev`: after further training, or for a new goal."""
     goal = Recipe.load(precision=precision, threshold=threshold).goal
-    check_folder(output, overwrite, as_sources(dev))
+    check_folder(output, overwrite)
     matcher = as_matcher(model)
     pairs = load_dev(matcher, dev, exclude, ReadOptions(**options))
     # How the weights were made still holds; what was measured on another dev set doesn't.

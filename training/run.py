@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from transformers import set_seed
 
-from ..data.sources import as_sources
 from ..data.splitting import fold_numbers
 from ..errors import LikewiseError
 from ..inference.matcher import Matcher
@@ -92,9 +91,8 @@ def train(
     recipe = Recipe.load(recipe, **overrides)
     if folds is not None and folds < 2:
         raise LikewiseError("--folds must be at least 2.")
-    sources = [*as_sources(data), *as_sources(dev), *as_sources(replay)]
     if not resume:
-        check_folder(output, overwrite, sources)
+        check_folder(output, overwrite)
     splits = prepare(data, dev, replay, options, recipe)
     run = (
         recipe.model_dump(exclude={"checkpoint_steps"}) | splits.summary() | {"seeds": [*(seeds or ())], "folds": folds}
@@ -104,7 +102,7 @@ def train(
         if resume and _finished(output, run_id):
             note(f"{output} is already finished.")
             return Matcher.from_pretrained(output)
-        check_folder(output, overwrite, sources)
+        check_folder(output, overwrite)
         if seeds or folds:
             matcher = _train_members(splits, recipe, seeds or [recipe.seed], folds, folder, allow_pickle)
         else:

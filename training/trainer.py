@@ -15,6 +15,7 @@ from ..errors import LikewiseError
 from ..inference.matcher import Matcher
 from ..inference.torch_scorer import TorchScorer
 from ..model_cards.publishing import publish
+from ..modeling import PairModel
 from .adversarial import adversarial_step
 from .batches import LengthGroupedOrder, PairCollator, WithFiller
 from .objectives import training_loss
@@ -25,10 +26,10 @@ from .recipe import Recipe
 class PairTrainer(Trainer):
     """Takes a Dataset of `text_a`, `text_b` and `labels`, and the tokenizer as `processing_class`."""
 
-    def __init__(self, *args: Any, recipe: Recipe | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    def __init__(self, model: PairModel, args: Any = None, *, recipe: Recipe | None = None, **options: Any) -> None:
+        options.setdefault("data_collator", PairCollator(options.get("processing_class")))
+        super().__init__(model, args, **options)
         self.recipe = recipe or Recipe()
-        self.data_collator = kwargs.get("data_collator") or PairCollator(self.processing_class)
         self.args.remove_unused_columns = False
 
     def get_train_dataloader(self) -> DataLoader:

@@ -1,5 +1,6 @@
 """The `likewise` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import io
 import os
 import sys
 
@@ -35,6 +36,8 @@ for _command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     try:
         app(prog_name="likewise")
     except LikewiseError as error:

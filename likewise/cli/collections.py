@@ -27,7 +27,7 @@ def index(
     """Encode a collection of texts once, for `search`."""
     from ..data.collections import read_collection
 
-    check_folder(output, overwrite or add, [file])
+    check_folder(output, overwrite or add)
     texts, ids = read_collection(file, ReadOptions(text=text, id=id, encoding=encoding, header=header))
     built = likewise.Index.load(output, model) if add else likewise.Index(likewise.Matcher.from_pretrained(model))
     built.add(texts, ids)

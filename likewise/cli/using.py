@@ -17,7 +17,7 @@ def check_output(output: str | None, overwrite: bool, source: str) -> None:
     from ..data.writing import output_format
 
     if output is not None:
-        check_file(output, overwrite, [source])
+        check_file(output, overwrite, source)
         output_format(output)
 
 

@@ -63,7 +63,7 @@ def _answers(matcher: Matcher, pairs: list[tuple[str, str]]) -> list[list[Any]]:
 def predict_file(matcher: Matcher, source: Any, output: PathLike | None, options: ReadOptions) -> None:
     """Streams, so memory doesn't grow with the file. A row that lacks a text gets blank answers."""
     added = answer_columns(matcher.heads) | {"truncated": "int8"}
-    with open_table(source, options) as table, progress("Scoring", "row") as show:
+    with open_table(source, options) as table, progress("Scoring", "row", delay=1) as show:
         sides, total = Columns(table, options).text_pair(), sum(1 for _ in sound_rows(table))
 
         def rows() -> Iterator[list[Any]]:

@@ -21,7 +21,7 @@ from ..modeling.reading import Reader, Row
 from ..modeling.tokens import TokenPair, Tokens, known_answer, with_known_answers
 
 # Tokens whose states are held at once, and tokens that go through the encoder between two copies into that store.
-_HELD_TOKENS, _SLICE_TOKENS = 400_000, 16_384
+_HELD_TOKENS, _SLICE_TOKENS = 400_000, 32_768
 
 
 class Scores(NamedTuple):
@@ -78,8 +78,6 @@ def _slices(sizes: Sequence[int], budget: int) -> Iterator[slice]:
 
 
 class ModelScorer(Scorer):
-    device = torch.device("cpu")
-
     def __init__(self, config: PairConfig, tokenizer: PreTrainedTokenizerBase) -> None:
         self.config, self.tokenizer, self.symmetric = config, tokenizer, config.symmetric
         self.is_cross = config.model_type == CrossEncoderConfig.model_type
@@ -120,7 +118,7 @@ class ModelScorer(Scorer):
         offsets = offsets_of([len(text) for text in texts])
         states = torch.empty(int(offsets[-1]), self.config.hidden_size, dtype=dtype)
         windows, counts = [states[:0]], [np.zeros(0, dtype=int)]
-        for part in _slices([len(text) + 2 for text in texts], _SLICE_TOKENS * (1 if self.device.type == "cpu" else 8)):
+        for part in _slices([len(text) + 2 for text in texts], _SLICE_TOKENS):
             encoded = self.reader.read_texts(self.run_encoder, texts[part])
             states[offsets[part.start] : offsets[part.stop]] = encoded.states
             windows.append(encoded.windows.to(states))
@@ -156,7 +154,7 @@ class ModelScorer(Scorer):
         keys = [tuple(map(tuple, sorted(pair) if self.symmetric else pair)) for pair in pairs]
         distinct = sorted(set(keys), key=lambda key: (len(key[0]) + len(key[1]), key))
         logits = []
-        for part in _slices([len(first) + len(second) + 3 for first, second in distinct], 4 * _SLICE_TOKENS):
+        for part in _slices([len(first) + len(second) + 3 for first, second in distinct], _SLICE_TOKENS):
             texts = self.reader.read_pairs(self.run_encoder, [(list(a), list(b)) for a, b in distinct[part]])
             firsts = np.arange(0, 2 * (part.stop - part.start), 2)
             logits.append(self.compare(texts, firsts, texts, firsts + 1))

@@ -15,7 +15,7 @@ from .scorer import ModelScorer
 class TorchScorer(ModelScorer):
     def __init__(self, model: PairModel, tokenizer: PreTrainedTokenizerBase) -> None:
         super().__init__(model.config, tokenizer)
-        self.model, self.device = model, model.device
+        self.model = model
 
     def run_encoder(self, rows: list[Row]) -> Tensor:
         with torch.autocast("cuda", torch.float16, enabled=self.model.device.type == "cuda"):
