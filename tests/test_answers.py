@@ -86,6 +86,12 @@ def test_what_is_no_list_of_pairs_is_refused(trained, pairs):
         Matcher.from_pretrained(trained("bi")).predict(pairs)
 
 
+def test_a_diverged_model_gives_an_error_and_not_a_no(matcher):
+    matcher.scorer.model.head.output.bias.data.fill_(float("nan"))
+    with pytest.raises(LikewiseError, match="NaN"):
+        matcher.predict(PAIRS)
+
+
 def test_each_distinct_text_is_encoded_once(trained, monkeypatch):
     matcher, rows = Matcher.from_pretrained(trained("bi")), []
     run = matcher.scorer.run_encoder

@@ -55,6 +55,12 @@ def test_a_saved_index_is_mapped_keeps_its_ids_and_can_grow(matcher, tmp_path):
         matcher.index(["other"]).save(tmp_path / "index")
 
 
+def test_a_passage_deep_in_a_text_is_found_and_a_cut_text_is_reported(matcher, caplog):
+    index = matcher.index([*HEADLINES[30:], " ".join(HEADLINES[30:90] + HEADLINES[:1] * 8), "toy " * 5000])
+    assert index.search(HEADLINES[0], candidates=1, top_k=1)[0][0].position == 132
+    assert "only the first 4,096 tokens are read: 1" in caplog.text
+
+
 def test_small_and_empty_collections(matcher, tmp_path):
     matcher.index([]).save(tmp_path / "index")
     assert Index.load(tmp_path / "index").search(QUERIES) == [[], []]

@@ -22,7 +22,7 @@ def opening_backbone(name: str | None) -> Iterator[str]:
     except (LikewiseError, MemoryError):
         raise
     except Exception as error:
-        advice = f"Check its name and the network, or use another, such as {DEFAULT_BACKBONE}."
+        advice = "Check the network, and that --backbone names a text encoder on the Hub or in a folder."
         if "model.safetensors" in str(error):
             advice = "If it has only a pytorch_model.bin, which is a pickle, and you trust it, pass --allow-pickle."
         raise LikewiseError(f"Can't load the backbone {name}: {first_line(error)}. {advice}") from error

@@ -39,7 +39,7 @@ def search(
     index: Annotated[str, Argument(help="A folder made by `index`.")],
     text: Annotated[str, Argument(help="The text to look for.")],
     top_k: Annotated[int, Option(help="Hits to show.")] = 10,
-    candidates: Annotated[int | None, Option(help="Nearest texts that the model judges. Default: 100.")] = None,
+    candidates: Annotated[int | None, Option(help="Nearest texts that the model judges. Default: 300.")] = None,
     judge: Annotated[str | None, Option(help="Another model to judge them, such as a cross-encoder.")] = None,
     as_json: flag.AsJson = False,
 ) -> None:

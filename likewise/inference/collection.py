@@ -10,6 +10,7 @@ import torch
 from usearch.index import Index as VectorIndex
 
 from ..modeling.ragged import Texts, offsets_of
+from ..terminal import note
 from .matcher import Matcher, Prediction
 from .scorer import ModelScorer
 
@@ -38,7 +39,10 @@ class Encoded:
         scorer = matcher.scorer
         self.caching: ModelScorer | None = scorer if isinstance(scorer, ModelScorer) and not scorer.is_cross else None
         if states is None:
-            states = scorer.embedder.encode(scorer.embedder.tokenize(texts), torch.float16)
+            tokens, limit = scorer.embedder.tokenize(texts), scorer.embedder.reader.limit
+            if cut := sum(len(ids) > limit for ids in tokens):
+                note(f"Texts of which only the first {limit:,} tokens are read: {cut:,}.")
+            states = scorer.embedder.encode(tokens, torch.float16)
             if not self.caching:
                 states = states._replace(ids=states.ids[:0], states=states.states[:0].clone())
                 states = states._replace(token_offsets=offsets_of([0] * len(texts)))

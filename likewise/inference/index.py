@@ -16,7 +16,7 @@ from .collection import Collection, Encoded
 from .loading import damage_reported, read_versioned
 from .matcher import Matcher, as_matcher
 
-CANDIDATES = 100
+CANDIDATES = 300
 _QUERIES_AT_ONCE = 256
 
 

@@ -132,6 +132,10 @@ class ModelScorer(Scorer):
 
     def settle(self, logits: Tensor, pairs: Sequence[TextPair], tokens: Sequence[TokenPair]) -> np.ndarray:
         """Apply the certain answers. The texts tell what ids can't: whether two unknown tokens are the same one."""
+        if logits.isnan().any():
+            raise LikewiseError(
+                "The model's scores are NaN: its training diverged. Train with a lower --learning-rate."
+            )
         answers = []
         for (first, second), (first_ids, second_ids) in zip(pairs, tokens, strict=True):
             answer = 1 if first == second else known_answer(self.config, first_ids, second_ids)
