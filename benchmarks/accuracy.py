@@ -1,0 +1,133 @@
+"""Our default recipe against the peer's best: the same backbone and pairs, one epoch, three seeds."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.metrics import average_precision_score, precision_recall_curve
+
+from likewise import read_pairs
+from likewise.data.table import Pairs
+from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
+from likewise.evaluation.thresholds import best_f1_threshold, fit_platt
+
+from . import peer
+from .harness import SEEDS, Bench
+from .splits import MULTILINGUAL, Task
+
+RATES = (2.5e-5, 5e-5, 1e-4, 2e-4, 4e-4)
+FIRST_RATE = 1e-4
+
+
+def peer_folder(bench: Bench, task: Task, recipe: str, rate: float, seed: int, head: str) -> Path:
+    folder = bench.work / f"{task.name}-{recipe}-{rate:g}-{seed}-{head}"
+    if not folder.exists():
+        model = peer.train(recipe, task.backbone, task.train.for_heads([head]), rate, seed, bench.work / "scratch")
+        model.save(str(bench.work / "unfinished"), create_model_card=False)
+        (bench.work / "unfinished").rename(folder)
+    return folder
+
+
+def _peer_scores(model: peer.Peer, pairs: Pairs, head: str) -> tuple[np.ndarray, np.ndarray]:
+    own = pairs.with_heads([head])
+    rows = np.flatnonzero(~np.isnan(own.labels[:, 0]))
+    return peer.score(model, own.select(rows).texts).astype(float), own.labels[rows, 0]
+
+
+def peer_on_dev(bench: Bench, task: Task, recipe: str, rate: float) -> dict[str, float]:
+    figures = []
+    for head in task.train.heads:
+        model = peer.load(recipe, peer_folder(bench, task, recipe, rate, 0, head))
+        scores, labels = _peer_scores(model, task.dev, head)
+        precision, recall, _ = precision_recall_curve(labels, scores)
+        figures.append(
+            [np.max(2 * precision * recall / (precision + recall + 1e-9)), average_precision_score(labels, scores)]
+        )
+    return dict(zip(("f1", "average_precision"), np.mean(figures, axis=0), strict=True))
+
+
+def choose_peer(bench: Bench, task: Task) -> tuple[str, float]:
+    """The best recipe at the first rate, and then its best rate, by the mean of F1 and average precision on dev."""
+
+    def quality(choice: tuple[str, float]) -> float:
+        key = f"{task.name}/dev/{choice[0]}/{choice[1]:g}"
+        return sum(bench.measure(key, peer_on_dev, bench, task, *choice, needed=True).values())
+
+    best = max(((recipe, FIRST_RATE) for recipe in (peer.CROSS_ENCODER, *peer.BI_ENCODER_LOSSES)), key=quality)
+    while True:
+        at = RATES.index(best[1])
+        better = max(((best[0], rate) for rate in RATES[max(0, at - 1) : at + 2]), key=quality)
+        if quality(better) <= quality(best):
+            return best
+        best = better
+
+
+def peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) -> Answers:
+    """On test. The peer has no calibration or threshold of its own, so it gets ours, fitted on the same dev pairs."""
+    probabilities, matches = np.zeros(task.test.labels.shape), np.zeros(task.test.labels.shape, dtype=bool)
+    for at, head in enumerate(task.train.heads):
+        model = peer.load(recipe, peer_folder(bench, task, recipe, rate, seed, head))
+        (dev, labels), (test, _) = (_peer_scores(model, pairs, head) for pairs in (task.dev, task.test))
+        if recipe == peer.CROSS_ENCODER:
+            dev, test = (logit(scores.clip(1e-7, 1 - 1e-7)) for scores in (dev, test))
+        scale, shift = fit_platt(dev, labels)
+        probabilities[~np.isnan(task.test.labels[:, at]), at] = expit(scale * test + shift)
+        matches[:, at] = probabilities[:, at] >= best_f1_threshold(expit(scale * dev + shift), labels)
+    return Answers(probabilities, matches, matches)
+
+
+def against_peer(bench: Bench, task: Task) -> dict[str, Any]:
+    recipe, rate = choose_peer(bench, task)
+    folders = [bench.model(task, seed=seed) for seed in SEEDS]
+    ours, theirs = (
+        [bench.answers(folder, task.test) for folder in folders],
+        [peer_answers(bench, task, recipe, rate, seed) for seed in SEEDS],
+    )
+    return {
+        "pairs": len(task.test),
+        "peer_recipe": recipe,
+        "peer_rate": rate,
+        "ours": [mean_metrics(answers, task.test.labels) for answers in ours],
+        "peer": [mean_metrics(answers, task.test.labels) for answers in theirs],
+        "gain": paired_gain(ours, theirs, task.test.labels),
+    }
+
+
+def ours_on_test(bench: Bench, task: Task, name: str, settings: dict[str, Any]) -> dict[str, float]:
+    return mean_metrics(bench.answers(bench.model(task, name, **settings), task.test), task.test.labels)
+
+
+def peer_on_test(bench: Bench, task: Task, recipe: str) -> dict[str, float]:
+    return mean_metrics(peer_answers(bench, task, recipe, FIRST_RATE, 0), task.test.labels)
+
+
+def lcqmc(data: Path) -> Task:
+    """Its one file is cut in three."""
+    task, pairs = Task("lcqmc", MULTILINGUAL, 4000, {}), read_pairs(data / "lcqmc/pairs.txt")
+    task.train = pairs.select(range(4000))
+    task.dev, task.test = (pairs.select(range(*rows)).without(task.train) for rows in ((4000, 4800), (4800, 7800)))
+    return task
+
+
+def main() -> None:
+    bench, quick = Bench("accuracy", __doc__), {"recipe": "quick", "epochs": 0}
+    for task in bench.tasks.values():
+        bench.measure(f"{task.name}/against peer", against_peer, bench, task)
+        for name, settings in {"default": {}, "cross": {"architecture": "cross"}, "quick": quick}.items():
+            bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name, settings)
+        for recipe in (peer.CROSS_ENCODER, "OnlineContrastiveLoss"):
+            bench.measure(f"{task.name}/test/{recipe}", peer_on_test, bench, task, recipe)
+    quora = bench.tasks["quora"]
+    bench.measure(
+        "quora/test/ungated", ours_on_test, bench, quora, "ungated", {"architecture": "cross", "gated": False}
+    )
+    plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
+    for task in (plain, lcqmc(bench.data)):
+        for name, settings in {"default": {}, "quick": quick}.items():
+            bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name, settings)
+
+
+if __name__ == "__main__":
+    main()
