@@ -22,6 +22,7 @@ def _parse(arguments: dict[str, Any]) -> dict[str, Any]:
     return arguments
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def train(
     data: flag.Files,
     output: flag.OutputFolder,
@@ -45,17 +46,13 @@ def train(
     resume: flag.Resume = False,
     overwrite: flag.Overwrite = False,
     allow_pickle: flag.AllowPickle = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Train a matcher on labelled pairs."""
     show_saved(likewise.train(**_parse(flag.given(locals()))), output)
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def calibrate(
     model: flag.Model,
     dev: flag.RequiredDev,
@@ -65,18 +62,14 @@ def calibrate(
     precision: flag.Precision = None,
     exclude: flag.Exclude = None,
     overwrite: flag.Overwrite = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Set a model's calibration, thresholds and card anew."""
     output = output or model
     show_saved(likewise.calibrate(**flag.given(locals())), output)
 
 
+@flag.reads("text", *flag.PAIRS)
 def adapt(
     data: flag.Files,
     output: flag.OutputFolder,
@@ -89,11 +82,7 @@ def adapt(
     seed: flag.Seed = None,
     overwrite: flag.Overwrite = False,
     allow_pickle: flag.AllowPickle = False,
-    text: flag.Text = None,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Adapt a backbone to your texts by masked-language training."""
     figures = likewise.adapt(**flag.given(locals()))
@@ -101,6 +90,7 @@ def adapt(
     show(f"Saved {output}. Train on it with --backbone.")
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def ensemble(
     models: Annotated[list[str], Argument(help="Models with the same heads.")],
     dev: flag.RequiredDev,
@@ -110,17 +100,13 @@ def ensemble(
     precision: flag.Precision = None,
     exclude: flag.Exclude = None,
     overwrite: flag.Overwrite = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Combine models into one."""
     show_saved(likewise.ensemble(**flag.given(locals())), output)
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def distill(
     teacher: flag.Model,
     data: flag.Files,
@@ -137,27 +123,20 @@ def distill(
     seed: flag.Seed = None,
     resume: flag.Resume = False,
     overwrite: flag.Overwrite = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Train a smaller, faster model on a teacher's probabilities."""
     show_saved(likewise.distill(**flag.given(locals())), output)
 
 
+@flag.reads(*flag.PAIRS)
 def export(
     model: flag.Model,
     output: flag.OutputFolder,
     int8: Annotated[bool, Option("--int8", help="Quantise the encoder.")] = False,
     dev: Annotated[list[str] | None, Option(help="Pairs to measure the export on. Default: a built-in set.")] = None,
     overwrite: flag.Overwrite = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Write a model as ONNX, for CPUs."""
     likewise.export(**flag.given(locals()))

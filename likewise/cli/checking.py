@@ -1,27 +1,24 @@
 """`check`: how files are read, and what is wrong with their pairs."""
 
+from typing import Any
+
 from ..data.options import ReadOptions
 from . import options as flag
 from .display import show, show_json
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def check(
     data: flag.Files,
     as_json: flag.AsJson = False,
     dev: flag.Dev = None,
     implies: flag.Implies = None,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Show how files of labelled pairs are read, without training."""
     from ..data.checking import check_sources
 
-    options = ReadOptions(text_a, text_b, label=label, positive=positive, encoding=encoding, header=header)
-    report = check_sources(data, dev, implies or (), options)
+    report = check_sources(data, dev, implies or (), ReadOptions(**reading))
     if as_json:
         show_json(report)
         return

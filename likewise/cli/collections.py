@@ -1,34 +1,32 @@
 """Commands for collections of single texts."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import likewise
 
 from ..data.options import ReadOptions
+from ..data.writing import check_output
 from ..outputs import check_folder
 from . import options as flag
 from .display import show, show_json, show_table
-from .using import check_output
 
 
+@flag.reads("text", "id")
 def index(
     model: flag.Model,
     file: flag.File,
     output: flag.OutputFolder,
     add: Annotated[bool, Option("--add", help="Add to the index at --output.")] = False,
     overwrite: flag.Overwrite = False,
-    text: flag.Text = None,
-    id: Annotated[str | None, Option(help="The column of your ids. Default: one named like 'id'.")] = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Encode a collection of texts once, for `search`."""
     from ..data.collections import read_collection
 
     check_folder(output, overwrite or add)
-    texts, ids = read_collection(file, ReadOptions(text=text, id=id, encoding=encoding, header=header))
+    texts, ids = read_collection(file, ReadOptions(**reading))
     built = likewise.Index.load(output, model) if add else likewise.Index(likewise.Matcher.from_pretrained(model))
     built.add(texts, ids)
     built.save(output, overwrite)
@@ -57,19 +55,17 @@ def search(
         show_table(columns, rows)
 
 
+@flag.reads("text")
 def dedupe(
     model: flag.Model,
     file: flag.File,
     output: flag.OutputFile = None,
     head: Annotated[str | None, Option(help="The head that decides. Default: all must say yes.")] = None,
     overwrite: flag.Overwrite = False,
-    text: flag.Text = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
     check_output(output, overwrite, file)
     from ..inference.files import dedupe_file
 
-    reading = ReadOptions(text=text, encoding=encoding, header=header)
-    dedupe_file(likewise.Matcher.from_pretrained(model), file, output, head, reading)
+    dedupe_file(likewise.Matcher.from_pretrained(model), file, output, head, ReadOptions(**reading))

@@ -1,35 +1,24 @@
 """Commands that use a model on pairs, and publish it."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import likewise
 
 from ..data.options import ReadOptions
-from ..outputs import check_file
+from ..data.writing import check_output
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics
 
 
-def check_output(output: str | None, overwrite: bool, source: str) -> None:
-    """Refuse a bad output before a model is loaded."""
-    from ..data.writing import output_format
-
-    if output is not None:
-        check_file(output, overwrite, source)
-        output_format(output)
-
-
+@flag.reads(*flag.PAIRS)
 def predict(
     model: flag.Model,
     file: flag.File,
     output: flag.OutputFile = None,
     overwrite: flag.Overwrite = False,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Add a probability and a decision for each head to every row of a file."""
     check_output(output, overwrite, file)
@@ -37,21 +26,17 @@ def predict(
     from ..processes import processes
 
     matcher = likewise.Matcher.from_pretrained(model, device=str(processes().device))
-    predict_file(matcher, file, output, ReadOptions(text_a, text_b, encoding=encoding, header=header))
+    predict_file(matcher, file, output, ReadOptions(**reading))
 
 
+@flag.reads(*flag.LABELLED_PAIRS)
 def evaluate(
     model: flag.Model,
     data: flag.Files,
     as_json: flag.AsJson = False,
     against: Annotated[str | None, Option(help="Another model, for a paired comparison.")] = None,
     exclude: flag.Exclude = None,
-    text_a: flag.TextA = None,
-    text_b: flag.TextB = None,
-    label: flag.Label = None,
-    positive: flag.Positive = None,
-    encoding: flag.Encoding = None,
-    header: flag.Header = None,
+    **reading: Any,
 ) -> None:
     """Measure a model on labelled pairs, with 95% intervals."""
     arguments = {name: value for name, value in flag.given(locals()).items() if name not in ("model", "as_json")}

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..errors import LikewiseError, first_line
-from ..outputs import PathLike, new_file
+from ..outputs import PathLike, check_file, new_file
 from ..terminal import printable
 from .names import unused
 
@@ -28,6 +28,13 @@ def output_format(output: PathLike | None) -> str:
     if found := re.search(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet|xlsx)$", name):
         return found[1] or found[3]
     raise LikewiseError(f"Can't tell the format of {output}. End it in .csv, .tsv, .jsonl, .json, .parquet or .xlsx.")
+
+
+def check_output(output: PathLike | None, overwrite: bool, source: PathLike) -> None:
+    """Refuse a bad output before a model is loaded."""
+    if output is not None:
+        check_file(output, overwrite, source)
+        output_format(output)
 
 
 def _distinct(columns: list[str]) -> list[str]:
