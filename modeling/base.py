@@ -20,7 +20,7 @@ from .backbone import build_encoder, load_backbone
 from .configuration import PairConfig
 from .heads import Calibration, PairHead, Probe, Rarity
 from .losses import BLANK, binary_loss
-from .packed import Packing, first_position, is_bert_shaped, run_bert_layers
+from .packed import Packing, is_bert_shaped, longest_row, run_bert_layers
 from .ragged import batches_under, compare, flatten, offsets_of, spans
 from .reading import Reader, Row
 from .tokenization import for_pairs, load_tokenizer, special_ids
@@ -94,8 +94,7 @@ class PairModel(PreTrainedModel):
     ) -> tuple[Self, PreTrainedTokenizerBase]:
         labels = {"id2label": dict(enumerate(heads)), "label2id": {name: at for at, name in enumerate(heads)}}
         config = cls.config_class(encoder_config=backbone.config, **labels, **special_ids(tokenizer), **settings)
-        positions = backbone.config.max_position_embeddings - first_position(backbone.config)
-        config.window_length = min(config.window_length, positions)
+        config.window_length = min(config.window_length, longest_row(backbone.config))
         return cls(config, backbone).eval(), for_pairs(tokenizer, config.max_tokens)
 
     @classmethod

@@ -22,6 +22,10 @@ def first_position(config: PreTrainedConfig) -> int:
     return config.pad_token_id + 1 if config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0
 
 
+def longest_row(config: PreTrainedConfig) -> int:
+    return config.max_position_embeddings - first_position(config)
+
+
 class Packing(NamedTuple):
     """Moves tokens between one flat row and the grid, (rows, longest), that attention needs."""
 

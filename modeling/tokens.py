@@ -13,10 +13,6 @@ TokenPair = tuple[Tokens, Tokens]
 CERTAIN_LOGIT = 16.0
 
 
-def join_sides(config: PairConfig, first: Tokens, second: Tokens) -> Tokens:
-    return [*config.prefix_ids, *first, *config.separator_ids, *second, *config.suffix_ids]
-
-
 def split_sides(config: PairConfig, encoding: Tokens) -> tuple[Tokens, Tokens | None]:
     """Undo `tokenizer(a, b)`, or `tokenizer(a)`, by its separators: segment ids may be lost or never made."""
     body = encoding[len(config.prefix_ids) : len(encoding) - len(config.suffix_ids)]

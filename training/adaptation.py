@@ -15,7 +15,7 @@ from ..data.collections import all_texts
 from ..errors import LikewiseError
 from ..modeling.backbone import load_backbone
 from ..modeling.losses import BLANK
-from ..modeling.packed import first_position
+from ..modeling.packed import longest_row
 from ..modeling.tokenization import for_pairs, load_tokenizer, special_ids
 from ..modeling.tokens import split_evenly
 from ..outputs import PathLike, check_folder, new_folder
@@ -80,7 +80,7 @@ def adapt(
         frame = special_ids(tokenizer)
         collate = DataCollatorForLanguageModeling(tokenizer, mlm_probability=MASK_PROBABILITY)
     require_readable(tokenizer, texts, name)
-    length = min(recipe.max_length, model.config.max_position_embeddings - first_position(model.config))
+    length = min(recipe.max_length, longest_row(model.config))
 
     def windows(rows: np.ndarray) -> list[dict[str, list[int]]]:
         encoded = tokenizer([texts[row] for row in rows], add_special_tokens=False, verbose=False)["input_ids"]

@@ -19,7 +19,7 @@ from ..inference.ensemble_scorer import RULES, EnsembleScorer
 from ..inference.matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
 from ..outputs import PathLike, check_folder
-from .recalibration import dev_metrics, load_dev, score_both_orders
+from .recalibration import dev_metrics, load_dev
 from .recipe import Recipe
 
 
@@ -65,7 +65,7 @@ def combine(matchers: Sequence[Matcher], dev: Pairs, rule: str, goal: Goal, sear
     scorers = [matcher.scorer for matcher in matchers]
     blank = replace(scorers[0].decision, thresholds=None)
     columns = [scorer.columns_for(blank.heads) for scorer in scorers]
-    scores = [score_both_orders(scorer, dev) for scorer in scorers]
+    scores = [scorer.score_both_orders(dev.texts) for scorer in scorers]
     probabilities = np.array(
         [expit(own.logits.astype(float))[..., at] for own, at in zip(scores, columns, strict=True)]
     )

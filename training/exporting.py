@@ -2,8 +2,8 @@
 
 import copy
 import time
-from importlib.resources import files
 from itertools import combinations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -48,7 +48,7 @@ def _convert(scorer: Scorer, int8: bool) -> Scorer:
 
 def _sample_pairs() -> list[TextPair]:
     """Model-written texts, in groups of four on one subject."""
-    texts = files("likewise.inference").joinpath("sample_texts.txt").read_text(encoding="utf-8").splitlines()
+    texts = Path(__file__).with_name("sample_texts.txt").read_text(encoding="utf-8").splitlines()
     return [pair for start in range(0, len(texts), 4) for pair in combinations(texts[start : start + 4], 2)]
 
 

@@ -19,7 +19,7 @@ from ..evaluation.metrics import Answers
 from ..evaluation.report import cross_fit, curves, full_report
 from ..evaluation.thresholds import Goal, fit_platt, fit_thresholds
 from ..inference.matcher import Matcher, as_matcher
-from ..inference.scorer import Scorer, Scores
+from ..inference.scorer import Scorer
 from ..inference.torch_scorer import TorchScorer
 from ..model_cards.card import save_with_card
 from ..modeling.heads import Calibration
@@ -27,12 +27,6 @@ from ..modeling.tokens import CERTAIN_LOGIT, with_known_answers
 from ..outputs import PathLike, check_folder
 from ..terminal import note
 from .recipe import Recipe
-
-
-def score_both_orders(scorer: Scorer, pairs: Pairs) -> Scores:
-    """Logits of (2, pairs, heads): as given, and with the texts swapped."""
-    logits, truncated = scorer.score([*pairs.texts, *((second, first) for first, second in pairs.texts)])
-    return Scores(logits.reshape(2, len(pairs), -1), truncated[: len(pairs)])
 
 
 def _calibrate(layer: Calibration, raw: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -52,7 +46,7 @@ def decide_on_dev(scorer: Scorer, dev: Pairs, goal: Goal) -> dict[str, Any]:
     """
     layer = scorer.model.calibration if isinstance(scorer, TorchScorer) else None
     with layer.register_forward_hook(lambda _, inputs, calibrated: inputs[0]) if layer else nullcontext():
-        raw, truncated = score_both_orders(scorer, dev)
+        raw, truncated = scorer.score_both_orders(dev.texts)
     groups, decision = length_groups(dev.texts), scorer.decision
 
     def answer(fitted: np.ndarray) -> Answers:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import LikewiseError
-from ..terminal import note
+from ..terminal import LINES_SHOWN, note
 from .columns import Columns
 from .labels import describe_values, label_reader
 from .options import ReadOptions, listed
@@ -16,8 +16,6 @@ from .rows import Table, is_blank
 from .sources import as_sources, open_table
 from .table import Pairs
 from .texts import cell_text
-
-_LINES_SHOWN = 10
 
 Labelling = Literal["required", "optional", "ignored"]
 
@@ -38,9 +36,9 @@ class Reading:
     def report(self) -> None:
         for remark in self.notes:
             note(f"{self.name}: {remark}.")
-        for line, reason in list(self.skipped.items())[:_LINES_SHOWN]:
+        for line, reason in list(self.skipped.items())[:LINES_SHOWN]:
             note(f"{self.name}, line {line}: skipped, because {reason}.")
-        if len(self.skipped) > _LINES_SHOWN:
+        if len(self.skipped) > LINES_SHOWN:
             note(f"{self.name}: {len(self.skipped)} rows were skipped in all; `likewise check` lists them.")
 
 

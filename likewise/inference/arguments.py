@@ -22,12 +22,14 @@ def _text(value: Any, where: str) -> str:
     return clean(value, where)
 
 
-def as_texts(texts: Iterable[str], cleaned: bool = True) -> list[str]:
+def as_items(texts: Iterable[str]) -> list[str]:
     if _is_table(texts):
         raise LikewiseError("Give one column of texts, such as table['text'], and not the whole table.")
-    items = [texts] if isinstance(texts, str) else list(texts)
-    checked = [_text(text, f"Item {at}") for at, text in enumerate(items)]
-    return checked if cleaned else items
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    return [_text(text, f"Item {at}") for at, text in enumerate(as_items(texts))]
 
 
 def as_pairs(pairs: Any) -> list[TextPair]:

@@ -15,10 +15,10 @@ from ..data.texts import cell_text
 from ..data.writing import write_table
 from ..outputs import PathLike
 from ..processes import processes
-from ..terminal import note, progress
+from ..terminal import LINES_SHOWN, note, progress
 from .matcher import Matcher
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS, _LINES_SHOWN = 8192, 4_000_000, 10
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 8192, 4_000_000
 
 
 def _chunks(table: Table) -> Iterator[list[Row]]:
@@ -74,12 +74,12 @@ def predict_file(matcher: Matcher, source: Any, output: PathLike | None, options
                 for row, pair in zip(chunk, pairs, strict=True):
                     cells = next(answers) if all(pair) else [None] * len(added)
                     blank, cut = blank + (not all(pair)), cut + bool(cells[-1])
-                    if not all(pair) and blank <= _LINES_SHOWN:
+                    if not all(pair) and blank <= LINES_SHOWN:
                         note(f"{table.name}, line {row.line}: a text is missing, so the answer is blank.")
                     yield [*row.cells, *cells]
                 done += len(chunk)
                 show(done, total)
-            if blank > _LINES_SHOWN:
+            if blank > LINES_SHOWN:
                 note(f"{blank:,} rows lack a text in all.")
             if cut:
                 note(f"Pairs too long to be read whole: {cut:,}. The column 'truncated' marks them.")

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import LikewiseError
 from ..modeling.configuration import FORMAT_VERSION
 from ..outputs import PathLike, new_folder
-from .arguments import as_texts
+from .arguments import as_items, as_texts
 from .collection import Collection, Encoded
 from .loading import damage_reported, read_versioned
 from .matcher import Matcher, as_matcher
@@ -50,7 +50,7 @@ class Index:
 
     def add(self, texts: Iterable[str], ids: Iterable[Any] | None = None) -> None:
         """Append texts. Without `ids`, a text's id is its position."""
-        given = as_texts(texts, cleaned=False)
+        given = as_items(texts)
         ids = range(len(self), len(self) + len(given)) if ids is None else ids
         own = [value.item() if isinstance(value, np.generic) else value for value in ids]
         if len(own) != len(given) or not all(isinstance(value, str | int | float | None) for value in own):

@@ -84,8 +84,9 @@ class Matcher:
 
     def answer(self, pairs: Pairs) -> tuple[Answers, np.ndarray]:
         """The answers in both orders of the texts, and which pairs were cut."""
-        both, count = self.predict([*pairs.texts, *(pair[::-1] for pair in pairs.texts)]), len(pairs)
-        return Answers(both.probabilities[:count], both.matches[:count], both.matches[count:]), both.truncated[:count]
+        logits, truncated = self.scorer.score_both_orders(pairs.texts)
+        given, swapped = (self.decide(order, pairs.texts, truncated) for order in logits)
+        return Answers(given.probabilities, given.matches, swapped.matches), truncated
 
     def evaluate(
         self, data: Any, *, against: "Matcher | PathLike | None" = None, exclude: Any = None, **options: Any

@@ -51,6 +51,11 @@ class Scorer(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None: ...
 
+    def score_both_orders(self, pairs: Sequence[TextPair]) -> Scores:
+        """Logits of (2, pairs, heads): as given, and with the texts swapped."""
+        logits, truncated = self.score([*pairs, *((second, first) for first, second in pairs)])
+        return Scores(logits.reshape(2, len(pairs), -1), truncated[: len(pairs)])
+
     def columns_for(self, heads: list[str]) -> list[int]:
         """Where this model answers another's heads. A lone "is_duplicate" or the like stands for a lone head."""
         own = self.decision.heads
