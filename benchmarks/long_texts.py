@@ -19,7 +19,7 @@ from .splits import MULTILINGUAL, Task
 FOLDS = 3
 METHODS = ("truncate", "passages", "windows")
 # Fine-tuning on whole articles takes long on a CPU, so only the default architecture gets it.
-RECIPES: dict[str, Any] = {"bi": {}, "cross": {"recipe": "quick", "epochs": 0}}
+RECIPES: dict[str, Any] = {"bi": {"probe_c": 0.3}, "cross": {"probe_c": 0.3, "recipe": "quick", "epochs": 0}}
 
 
 def best_passages_first(pair: tuple[str, str]) -> tuple[str, str]:

@@ -21,6 +21,7 @@ from likewise.training.augmentation import cross_labelled, with_replay, with_swa
 from likewise.training.batches import PairCollator
 from likewise.training.objectives import training_loss
 from likewise.training.optimizer import build_optimizer
+from likewise.training.probe import choose_c
 from tests.tiny import DEV, EXAMPLES, PAIRS, TEST, TRAIN
 
 NAN = np.nan
@@ -221,3 +222,16 @@ def test_adapting_lowers_the_held_out_loss_and_gives_a_backbone(backbone, tmp_pa
     assert figures.loss_after < figures.loss_before
     assert figures.texts == 162 - len({text for pair in read_pairs(DEV).texts for text in pair})
     assert likewise.train(TRAIN, tmp_path / "model", backbone=tmp_path / "adapted", recipe="quick").thresholds
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_probe_is_held_back_only_where_its_weights_would_fit_noise(seed):
+    generator = np.random.default_rng(seed)
+    inputs = generator.normal(size=(200, 30))
+    clear, noise = inputs[:, 0] > inputs[:, 1], generator.random(200) < 0.3
+    assert choose_c(inputs, clear * 1.0) == choose_c(inputs, 0.1 + 0.8 * clear) == 0.3
+    assert choose_c(inputs, noise * 1.0) < 0.1
+
+
+def test_the_penalty_can_be_chosen_with_one_match_among_three_pairs():
+    assert choose_c(np.array([[1.0], [0.0], [-1.0]]), np.array([1.0, 0, 0])) in (0.01, 0.03, 0.1, 0.3)

@@ -51,7 +51,7 @@ def fit(scorer: TorchScorer, train: Pairs, dev: Pairs, recipe: Recipe, folder: P
         if model.head.rarity:
             fit_rarity(scorer, train, model.head.rarity.table)
         if model.head.probe and recipe.probe_pairs and not checkpoint:
-            fit_probe(scorer, train, recipe.probe_pairs, recipe.seed)
+            fit_probe(scorer, train, recipe)
         stopping = EarlyStopping(model, dev_score, recipe.patience)
         if checkpoint:
             note(f"Resuming from {checkpoint}.")

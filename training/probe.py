@@ -7,8 +7,10 @@ from sklearn.linear_model import LogisticRegression
 from ..data.table import Pairs
 from ..inference.torch_scorer import TorchScorer
 from ..modeling.ragged import compare, flatten
+from .recipe import Recipe
 
 _PAIRS_AT_ONCE, _RARE_CLASS_PAIRS, _RARITY_TEXTS = 64, 20, 100_000
+_C_CHOICES, _FOLDS = (0.01, 0.03, 0.1, 0.3), 5
 
 
 def _sample(pairs: Pairs, count: int, seed: int) -> Pairs:
@@ -36,9 +38,29 @@ def probe_numbers(scorer: TorchScorer, pairs: Pairs) -> np.ndarray:
     return torch.cat(numbers).double().cpu().numpy()
 
 
+def _regression(inputs: np.ndarray, targets: np.ndarray, c: float) -> LogisticRegression:
+    """Each pair stands once as yes and once as no, weighted by its label, which a teacher may have made soft."""
+    return LogisticRegression(C=c, max_iter=1000).fit(
+        np.concatenate([inputs, inputs]), np.repeat([1, 0], len(inputs)), np.concatenate([targets, 1 - targets])
+    )
+
+
+def choose_c(inputs: np.ndarray, targets: np.ndarray) -> float:
+    """By cross-validation. Fine-tuning hardly moves the probe, so weights that fit the sample's noise would stay."""
+    folds = targets.argsort(kind="stable").argsort() % _FOLDS
+
+    def held_out_loss(c: float) -> float:
+        logits = np.zeros(len(targets))
+        for held in (folds == fold for fold in np.unique(folds)):
+            logits[held] = _regression(inputs[~held], targets[~held], c).decision_function(inputs[held])
+        return (np.logaddexp(0, logits) - targets * logits).sum()
+
+    return min(_C_CHOICES, key=held_out_loss)
+
+
 @torch.no_grad()
-def fit_probe(scorer: TorchScorer, pairs: Pairs, count: int, seed: int) -> None:
-    probe, sample = scorer.model.head.probe, _sample(pairs, count, seed)
+def fit_probe(scorer: TorchScorer, pairs: Pairs, recipe: Recipe) -> None:
+    probe, sample = scorer.model.head.probe, _sample(pairs, recipe.probe_pairs, recipe.seed)
     assert probe is not None
     numbers = probe_numbers(scorer, sample)
     # The floor keeps a number that hardly varies now from exploding once the encoder moves.
@@ -47,9 +69,6 @@ def fit_probe(scorer: TorchScorer, pairs: Pairs, count: int, seed: int) -> None:
     probe.spread.copy_(torch.from_numpy(spread))
     for head, labels in enumerate(sample.labels.T):
         inputs, targets = ((numbers - center) / spread)[~np.isnan(labels)], labels[~np.isnan(labels)]
-        # Each pair stands once as yes and once as no, weighted by its label, which a teacher may have made soft.
-        fitted = LogisticRegression(C=0.3, max_iter=1000).fit(
-            np.concatenate([inputs, inputs]), np.repeat([1, 0], len(inputs)), np.concatenate([targets, 1 - targets])
-        )
+        fitted = _regression(inputs, targets, recipe.probe_c or choose_c(inputs, targets))
         probe.linear.weight[head] = torch.from_numpy(fitted.coef_[0])
         probe.linear.bias[head] = float(fitted.intercept_[0])

@@ -35,6 +35,7 @@ class Recipe(BaseModel):
 
     seed: int = Field(default=0, ge=0, lt=2**31)
     probe_pairs: int = Field(default=800, ge=0)
+    probe_c: float | None = Field(default=None, gt=0)
     epochs: int = Field(default=2, ge=0)
     patience: int = Field(default=1, ge=1)
     batch_size: int = Field(default=32, ge=1)
