@@ -19,6 +19,13 @@ from .splits import MULTILINGUAL, Task
 
 RATES = (2.5e-5, 5e-5, 1e-4, 2e-4, 4e-4)
 FIRST_RATE = 1e-4
+VARIANTS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "two-epochs": {"epochs": 2},
+    "cross": {"architecture": "cross"},
+    "ungated": {"architecture": "cross", "gated": False},
+    "quick": {"recipe": "quick", "epochs": 0},
+}
 
 
 def peer_folder(bench: Bench, task: Task, recipe: str, rate: float, seed: int, head: str) -> Path:
@@ -95,8 +102,8 @@ def against_peer(bench: Bench, task: Task) -> dict[str, Any]:
     }
 
 
-def ours_on_test(bench: Bench, task: Task, name: str, settings: dict[str, Any]) -> dict[str, float]:
-    return mean_metrics(bench.answers(bench.model(task, name, **settings), task.test), task.test.labels)
+def ours_on_test(bench: Bench, task: Task, name: str) -> dict[str, float]:
+    return mean_metrics(bench.answers(bench.model(task, name, **VARIANTS[name]), task.test), task.test.labels)
 
 
 def peer_on_test(bench: Bench, task: Task, recipe: str) -> dict[str, float]:
@@ -112,21 +119,23 @@ def lcqmc(data: Path) -> Task:
 
 
 def main() -> None:
-    bench, quick = Bench("accuracy", __doc__), {"recipe": "quick", "epochs": 0}
+    bench = Bench("accuracy", __doc__)
+
+    def variants(task: Task, *names: str) -> None:
+        for name in names:
+            bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name)
+
     for task in bench.tasks.values():
         bench.measure(f"{task.name}/against peer", against_peer, bench, task)
-        for name, settings in {"default": {}, "cross": {"architecture": "cross"}, "quick": quick}.items():
-            bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name, settings)
+        variants(task, "default", "two-epochs", "cross", "quick")
         for recipe in (peer.CROSS_ENCODER, "OnlineContrastiveLoss"):
             bench.measure(f"{task.name}/test/{recipe}", peer_on_test, bench, task, recipe)
     quora = bench.tasks["quora"]
-    bench.measure(
-        "quora/test/ungated", ours_on_test, bench, quora, "ungated", {"architecture": "cross", "gated": False}
-    )
+    variants(quora, "ungated")
+    variants(replace(quora, name="quora-all", size=14_000), "default", "cross")
     plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
     for task in (plain, lcqmc(bench.data)):
-        for name, settings in {"default": {}, "quick": quick}.items():
-            bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name, settings)
+        variants(task, "default", "quick")
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from likewise.data.table import Pairs
 from likewise.evaluation.metrics import Answers
 from likewise.outputs import new_file
 
+from . import tables
 from .splits import Task, tasks
 
-RESULTS = Path(__file__).with_name("results")
 SEEDS = (0, 1, 2)
 
 
@@ -47,8 +47,8 @@ class Bench:
         self.args = parser.parse_args()
         self.data, self.work, self.tasks = self.args.data, self.args.work, tasks(self.args.data)
         self.work.mkdir(parents=True, exist_ok=True)
-        self.file = RESULTS / f"{name}{''.join(f'-{switch}' for switch in switches if vars(self.args)[switch])}.json"
-        self.results: dict[str, Any] = json.loads(self.file.read_bytes()) if self.file.exists() else {}
+        name += "".join(f"-{switch}" for switch in switches if vars(self.args)[switch])
+        self.file, self.results = tables.RESULTS / f"{name}.json", tables.results(name)
         self.results.setdefault("machine", machine())
 
     def measure(self, key: str, run: Callable[..., Any], *arguments: Any, needed: bool = False) -> Any:

@@ -48,6 +48,10 @@ class Study:
         return self.bench.answers(folder, self.task.test), self.bench.answers(best, self.task.test, self.both_orders)
 
 
+def _at_half(answers: Answers) -> Answers:
+    return answers._replace(matches=answers.probabilities >= 0.5)
+
+
 def _flips(answers: Answers) -> np.ndarray:
     return (answers.matches != answers.swapped).mean(1)
 
@@ -85,7 +89,7 @@ def quora_study(bench: Bench) -> None:
             "head_learning_rate": 1e-3,
             "freeze": "embeddings",
         }
-    ours = {"epochs": Recipe().epochs} if full else {}
+    ours = {"threshold": 0.5, "epochs": Recipe().epochs if full else 1}
     replay = {"replay": paws.all_training_pairs}
     variants: dict[str, Any] = {
         "additive": study_recipe | {"architecture": "bi", "head": "additive"},
@@ -118,7 +122,8 @@ def quora_study(bench: Bench) -> None:
             *(study.folder("cross", seed) for seed in SEEDS[:2]),
             *map(study.folder, ("swap", "r-drop", "replay")),
         ]
-        return claim(*study.ensemble("mean", members), seeds(task.test), task.test.labels, "accuracy")
+        mean, best = study.ensemble("mean", members)
+        return claim(_at_half(mean), best, seeds(task.test), task.test.labels, "accuracy")
 
     for name in variants:
         bench.measure(f"quora/row/{name}", row, name)
@@ -164,15 +169,17 @@ def sohu_study(bench: Bench) -> None:
         return judged(study.answers(name, test), study.answers(control, test))
 
     def shared() -> dict[str, Any]:
-        folders = [
-            bench.model(task, f"only-{head}", data=task.train.for_heads([head]), implies=[], **base) for head in "AB"
-        ]
-        apart = [bench.answers(folder, test) for folder in folders]
-        return judged(study.answers("default", test), Answers(*map(np.hstack, zip(*apart, strict=True))))
+        apart = Answers(*map(np.zeros_like, study.answers("default", test)))
+        for at, head in enumerate(task.train.heads):
+            folder = bench.model(task, f"only-{head}", data=task.train.for_heads([head]), implies=[], **base)
+            rows = np.flatnonzero(~np.isnan(test.labels[:, at]))
+            for whole, part in zip(apart, bench.answers(folder, test.select(rows)), strict=True):
+                whole[rows, at] = part[:, 0]
+        return judged(study.answers("default", test), apart)
 
     def thresholds() -> dict[str, Any]:
         tuned = study.answers("default", test)
-        return judged(tuned, tuned._replace(matches=tuned.probabilities >= 0.5))
+        return judged(tuned, _at_half(tuned))
 
     def voting() -> dict[str, Any]:
         return judged(

@@ -1,11 +1,10 @@
 """The benchmarks that take hours on real data, at a tiny size."""
 
-import json
 import sys
 
 import pytest
 
-from benchmarks import accuracy, harness, report, studies
+from benchmarks import accuracy, harness, plots, studies, tables
 from tests.tiny import DEV, TEST, TRAIN, read_rows, write_rows
 
 
@@ -20,8 +19,7 @@ def results(hub, tmp_path, monkeypatch):
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             write_rows(tmp_path / name, [["text_a", "text_b", label], *rows])
     monkeypatch.setattr(sys, "argv", ["benchmark", str(tmp_path), "--work", str(tmp_path / "work")])
-    monkeypatch.setattr(harness, "RESULTS", tmp_path)
-    monkeypatch.setattr(report, "results", lambda name: json.loads((tmp_path / f"{name}.json").read_text()))
+    monkeypatch.setattr(tables, "RESULTS", tmp_path)
 
 
 def test_the_peer_is_tuned_and_a_saved_figure_is_not_measured_again(results):
@@ -31,14 +29,16 @@ def test_the_peer_is_tuned_and_a_saved_figure_is_not_measured_again(results):
     assert on_dev[f"paws/dev/{figures['peer_recipe']}/{figures['peer_rate']:g}"] == max(on_dev.values())
     assert len(figures["ours"]) == len(figures["peer"]) == 3
     assert harness.Bench("accuracy", "").measure("paws/against peer", pytest.fail) == figures
-    assert len(list(report.against_peer())) == 2
+    assert len(list(tables.against_peer())) == 2
 
 
-def test_every_claim_of_the_studies_gets_a_verdict(results):
+def test_every_claim_of_the_studies_gets_a_verdict(results, tmp_path):
     bench = harness.Bench("studies", "", full="")
     studies.quora_study(bench)
     studies.sohu_study(bench)
-    assert (len(list(report.quora_rows())), len(list(report.claims()))) == (1 + 7, 1 + 19)
+    assert (len(list(tables.quora_rows())), len(list(tables.claims()))) == (1 + 7, 1 + 19)
+    plots.draw(plots.claims(), tmp_path / "claims.png")
+    assert (tmp_path / "claims.png").read_bytes().count(b"Sohu: ") == 11
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,13 @@
+import json
 import re
 import shlex
 import shutil
 
 import pytest
 import yaml
+from PIL import Image
 
-from benchmarks import report
+from benchmarks import plots, report
 from likewise import Recipe
 from tests.cards import run_snippets
 from tests.tiny import EXAMPLES, ROOT
@@ -40,6 +42,12 @@ def test_figures_equal_their_results_files_and_links_lead_somewhere(page):
         target = page.parent / (path or page.name)
         assert target.exists()
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+
+
+@pytest.mark.parametrize("name", plots.PLOTS)
+def test_plots_show_their_results_files(name):
+    with Image.open(ROOT / f"docs/{name}.png") as image:
+        assert image.text["Description"] == json.dumps(plots.PLOTS[name]()), "run `python -m benchmarks.report`"
 
 
 def test_a_figure_that_differs_is_noticed():
