@@ -38,6 +38,7 @@ def test_check_counts_rows_and_faults(cli, tmp_path):
     assert [report[name] for name in counts] == [3, 1, 1, 1, 1, 1]
     assert report["heads"] == {"A": {"positive": 1, "negative": 2}, "B": {"positive": 1, "negative": 2}}
     assert "line 5: skipped, because a text is missing" in cli("check", file).out
+    assert report["files"][0]["form"].endswith("ascii")
 
 
 def test_predict_keeps_every_row_and_column(copy, cli, tmp_path):
@@ -49,6 +50,7 @@ def test_predict_keeps_every_row_and_column(copy, cli, tmp_path):
     expected = Matcher.from_pretrained(copy).predict(("storm hits", "river floods")).probabilities[0, 1]
     assert float(rows[0]["event_probability"]) == pytest.approx(expected, abs=1e-5)
     assert "line 3: a text is missing" in done.err
+    assert "out.tsv: 3 rows" in done.err
     assert done.out == ""
 
 

@@ -49,6 +49,11 @@ def test_a_mean_ensemble_predicts_evaluates_and_publishes_like_any_model(members
     assert matcher.index(HEADLINES).search(HEADLINES[5])[0][0].position == 5
 
 
+def test_the_user_is_told_which_models_were_left_out(members, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("likewise.training.ensembling._search", lambda count, quality: [1])
+    assert "without model 1 and 3 of the 3" in cli("ensemble", *members, "--dev", DEV, "-o", tmp_path / "one").err
+
+
 def test_a_vote_is_the_share_of_members_that_say_yes(members, tmp_path):
     likewise.ensemble(members, DEV, tmp_path / "vote", rule="vote", keep_all=True)
     matcher = Matcher.from_pretrained(tmp_path / "vote")

@@ -19,6 +19,7 @@ from ..inference.ensemble_scorer import RULES, EnsembleScorer
 from ..inference.matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
 from ..outputs import PathLike, check_folder
+from ..terminal import note
 from .recalibration import dev_metrics, load_dev
 from .recipe import Recipe
 
@@ -111,5 +112,8 @@ def ensemble(
     check_folder(output, overwrite)
     matchers = [as_matcher(model) for model in models]
     matcher = combine(matchers, load_dev(matchers[0], dev, exclude, ReadOptions(**options)), rule, goal, not keep_all)
+    candidates = (matcher.metrics or {})["ensemble"]["candidates"]
+    if dropped := [str(number) for number, candidate in enumerate(candidates, 1) if not candidate["chosen"]]:
+        note(f"Dev scores best without model {' and '.join(dropped)} of the {len(models)}. --keep-all keeps every one.")
     save_with_card(matcher, output, overwrite)
     return matcher

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -14,7 +13,13 @@ from ..errors import LikewiseError
 from .options import MAX_ROW_CHARACTERS
 
 _SAMPLE_BYTES = 2**20
-_detect = partial(chardet.detect, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=True)
+
+
+def _detected(sample: bytes) -> str:
+    # Plain ASCII needs no superset, and `check` would show it as Windows-1252.
+    era, superset = chardet.EncodingEra.MODERN_WEB, not sample.isascii()
+    found = chardet.detect(sample, encoding_era=era, prefer_superset=superset, max_bytes=2 * _SAMPLE_BYTES)
+    return found["encoding"] or "utf-8"
 
 
 def row_too_long(name: str, line: int) -> LikewiseError:
@@ -31,7 +36,7 @@ class TextFile:
         self.path, self.name = path, name
         with path.open("rb") as file:
             self.compressed = file.read(2) == b"\x1f\x8b"
-        self.encoding = encoding or _detect(self._sample(), max_bytes=2 * _SAMPLE_BYTES)["encoding"] or "utf-8"
+        self.encoding = encoding or _detected(self._sample())
         try:
             codecs.lookup(self.encoding)
         except LookupError:

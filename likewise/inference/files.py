@@ -88,6 +88,8 @@ def predict_file(matcher: Matcher, source: Any, output: PathLike | None, options
             _write_extended(table, added, rows(), output)
         else:
             deque(rows(), maxlen=0)
+    if output not in (None, "-"):
+        note(f"Saved {output}: {total:,} rows.")
 
 
 def dedupe_file(matcher: Matcher, source: Any, output: PathLike | None, head: str | None, options: ReadOptions) -> None:
