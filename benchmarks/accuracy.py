@@ -132,7 +132,6 @@ def main() -> None:
             bench.measure(f"{task.name}/test/{recipe}", peer_on_test, bench, task, recipe)
     quora = bench.tasks["quora"]
     variants(quora, "ungated")
-    variants(replace(quora, name="quora-all", size=14_000), "default", "cross")
     plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
     for task in (plain, lcqmc(bench.data)):
         variants(task, "default", "quick")

@@ -58,9 +58,7 @@ def against_peer() -> Rows:
 def options() -> Rows:
     yield "set", "model", "F1", "average precision", "calibration error"
     found = results("accuracy")
-    for key, title in (
-        SETS | {"quora-all": "Quora, 14,000 pairs", "lcqmc": "LCQMC", "distilbert": "Quora, DistilBERT"}
-    ).items():
+    for key, title in (SETS | {"lcqmc": "LCQMC", "distilbert": "Quora, DistilBERT"}).items():
         for name, model in MODELS.items():
             if own := found.get(f"{key}/test/{name}"):
                 yield title, model, *(f"{own[each]:.3f}" for each in ("f1", "average_precision", "calibration_error"))
@@ -221,16 +219,19 @@ def machine() -> Rows:
 
 
 def headline() -> Rows:
-    yield "Quora, all-MiniLM-L6-v2, two CPU cores", "F1", "average precision", "pairs a second"
-    speeds = results("speed").get("quora/prediction", {})
-    for name in ("CrossEncoder", "OnlineContrastiveLoss", "default", "student int8"):
-        if (own := results("accuracy").get(f"quora/test/{name}", speeds.get(name))) and speeds:
-            yield (
-                MODELS[name],
-                f"{own['f1']:.3f}",
-                f"{own['average_precision']:.3f}",
-                f"{speeds[name]['pairs_per_second']:.0f}",
-            )
+    yield "Quora, all-MiniLM-L6-v2, two CPU cores", "pairs a second", "seconds to train"
+    speeds, times = (results("speed").get(f"quora/{job}", {}) for job in ("prediction", "training"))
+    trained = {
+        "CrossEncoder": "",
+        "OnlineContrastiveLoss": "peer",
+        "default": "default",
+        "int8": "",
+        "student int8": "",
+    }
+    for name, run in trained.items():
+        if name in speeds:
+            seconds = f"{times[run]['seconds']:.0f}" if run in times else ""
+            yield MODELS[name], f"{speeds[name]['pairs_per_second']:.0f}", seconds
 
 
 TABLES: dict[str, Callable[[], Rows]] = {
