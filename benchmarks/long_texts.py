@@ -19,6 +19,7 @@ from .splits import MULTILINGUAL, Task
 FOLDS = 3
 METHODS = ("truncate", "passages", "windows")
 # Fine-tuning on whole articles takes long on a CPU, so only the default architecture gets it.
+# The probe's penalty is fixed, so that the methods differ in their reading alone.
 RECIPES: dict[str, Any] = {"bi": {"probe_c": 0.3}, "cross": {"probe_c": 0.3, "recipe": "quick", "epochs": 0}}
 
 
