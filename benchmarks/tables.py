@@ -6,6 +6,8 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
+from likewise.model_cards.markdown import interval
+
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
 MODELS = {
@@ -91,7 +93,7 @@ def long_rules() -> Rows:
 def round_trip() -> Rows:
     yield "F1 of A", "F1 of B", "commits", "largest difference of AutoModel from Matcher"
     if own := results("round_trip").get("sohu"):
-        f1 = ("{value:.3f} ({low:.3f} to {high:.3f})".format(**own["f1"][head]) for head in "AB")
+        f1 = (interval(own["f1"][head]) for head in "AB")
         yield *f1, own["commits"], f"{own['largest_difference']:.0e}"
 
 
@@ -221,16 +223,10 @@ def machine() -> Rows:
 def headline() -> Rows:
     yield "Quora, all-MiniLM-L6-v2, two CPU cores", "pairs a second", "seconds to train"
     speeds, times = (results("speed").get(f"quora/{job}", {}) for job in ("prediction", "training"))
-    trained = {
-        "CrossEncoder": "",
-        "OnlineContrastiveLoss": "peer",
-        "default": "default",
-        "int8": "",
-        "student int8": "",
-    }
-    for name, run in trained.items():
+    trained = {"OnlineContrastiveLoss": times.get("peer"), "default": times.get("default")}
+    for name in ("CrossEncoder", "OnlineContrastiveLoss", "default", "int8", "student int8"):
         if name in speeds:
-            seconds = f"{times[run]['seconds']:.0f}" if run in times else ""
+            seconds = f"{run['seconds']:.0f}" if (run := trained.get(name)) else ""
             yield MODELS[name], f"{speeds[name]['pairs_per_second']:.0f}", seconds
 
 
