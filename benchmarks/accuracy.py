@@ -9,7 +9,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from likewise import read_pairs
-from likewise.data.table import Pairs
+from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
 from likewise.evaluation.thresholds import best_f1_threshold, fit_platt
 

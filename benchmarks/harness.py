@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 import likewise
-from likewise.data.table import Pairs
+from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers
-from likewise.outputs import new_file
+from likewise.storage.outputs import new_file
 
 from . import tables
 from .splits import Task, tasks

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from likewise import Matcher, read_pairs
+from likewise.data.pairs import Pairs
 from likewise.data.splitting import fold_numbers, hold_out
-from likewise.data.table import Pairs
 from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
 
 from .harness import Bench

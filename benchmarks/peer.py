@@ -17,7 +17,7 @@ from sentence_transformers.cross_encoder.losses import BinaryCrossEntropyLoss
 from sentence_transformers.sentence_transformer import losses
 from transformers import set_seed
 
-from likewise.data.table import Pairs
+from likewise.data.pairs import Pairs
 
 CROSS_ENCODER = "CrossEncoder"
 BI_ENCODER_LOSSES = ("OnlineContrastiveLoss", "ContrastiveLoss", "CoSENTLoss")
@@ -26,11 +26,8 @@ MAX_LENGTH = 128
 Peer: TypeAlias = CrossEncoder | SentenceTransformer
 
 
-def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, folder: Path) -> Peer:
-    """Train for one epoch on pairs with one head."""
-    rows = zip(pairs.texts, pairs.labels[:, 0].tolist(), strict=True)
-    table = Dataset.from_list([{"a": first, "b": second, "label": label} for (first, second), label in rows])
-    settings: dict[str, Any] = {
+def training_settings(rate: float, seed: int, folder: Path) -> dict[str, Any]:
+    return {
         "output_dir": str(folder),
         "num_train_epochs": 1,
         "per_device_train_batch_size": 32,
@@ -41,6 +38,13 @@ def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, fold
         "report_to": "none",
         "disable_tqdm": True,
     }
+
+
+def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, folder: Path) -> Peer:
+    """Train for one epoch on pairs with one head."""
+    rows = zip(pairs.texts, pairs.labels[:, 0].tolist(), strict=True)
+    table = Dataset.from_list([{"a": first, "b": second, "label": label} for (first, second), label in rows])
+    settings = training_settings(rate, seed, folder)
     set_seed(seed)
     if recipe == CROSS_ENCODER:
         cross = CrossEncoder(backbone, num_labels=1, max_length=MAX_LENGTH)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from likewise import Index, Matcher, read_pairs
-from likewise.data.options import ReadOptions
-from likewise.data.writing import write_table
+from likewise.cli.files import predict_file
 from likewise.evaluation.metrics import Answers, mean_metrics
-from likewise.inference.collection import Encoded
-from likewise.inference.files import predict_file
+from likewise.search.store import Encoded
+from likewise.tables.options import ReadOptions
+from likewise.tables.writing import write_table
 
 from . import peer
 from .harness import Bench

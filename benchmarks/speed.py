@@ -12,7 +12,7 @@ import likewise
 from likewise import Matcher
 from likewise.evaluation.metrics import mean_metrics
 from likewise.modeling.kernels import linear
-from likewise.training.run import train
+from likewise.training.workflows.train import train
 
 from . import peer
 from .accuracy import FIRST_RATE, peer_folder

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from likewise import read_pairs
 from likewise.data.audit import audit
-from likewise.data.table import Pairs
+from likewise.data.pairs import Pairs
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

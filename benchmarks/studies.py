@@ -9,7 +9,7 @@ import numpy as np
 
 import likewise
 from likewise import Recipe
-from likewise.data.table import Pairs
+from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers, bootstrap, mean_metrics, paired_gain
 
 from .harness import SEEDS, Bench

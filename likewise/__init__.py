@@ -6,35 +6,35 @@ from typing import TYPE_CHECKING, Any
 from .errors import LikewiseError
 
 if TYPE_CHECKING:
-    from .data.pairs import read_pairs
-    from .inference.index import Index
-    from .inference.matcher import Matcher
+    from .data.loading import read_pairs
+    from .exporting.exporter import export
+    from .matcher import Matcher
     from .model_cards.publishing import publish
-    from .training.adaptation import adapt
-    from .training.distillation import distill
-    from .training.ensembling import ensemble
-    from .training.exporting import export
-    from .training.recalibration import calibrate
+    from .search.index import Index
     from .training.recipe import Recipe
-    from .training.run import train
     from .training.trainer import PairTrainer
+    from .training.workflows.adapt import adapt
+    from .training.workflows.calibrate import calibrate
+    from .training.workflows.distill import distill
+    from .training.workflows.ensemble import ensemble
+    from .training.workflows.train import train
 
 __version__ = "0.1.0"
 
 # Loaded on first use, because torch and transformers take seconds to import.
 _HOMES = {
-    "Index": "inference.index",
-    "Matcher": "inference.matcher",
+    "Index": "search.index",
+    "Matcher": "matcher",
     "PairTrainer": "training.trainer",
     "Recipe": "training.recipe",
-    "adapt": "training.adaptation",
-    "calibrate": "training.recalibration",
-    "distill": "training.distillation",
-    "ensemble": "training.ensembling",
-    "export": "training.exporting",
+    "adapt": "training.workflows.adapt",
+    "calibrate": "training.workflows.calibrate",
+    "distill": "training.workflows.distill",
+    "ensemble": "training.workflows.ensemble",
+    "export": "exporting.exporter",
     "publish": "model_cards.publishing",
-    "read_pairs": "data.pairs",
-    "train": "training.run",
+    "read_pairs": "data.loading",
+    "train": "training.workflows.train",
 }
 
 __all__ = [

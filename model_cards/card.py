@@ -7,9 +7,9 @@ import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
 from ..evaluation.metrics import HEAD_METRICS
-from ..inference.matcher import Matcher
-from ..inference.torch_scorer import TorchScorer
-from ..outputs import PathLike, new_folder
+from ..matcher import Matcher
+from ..scoring.backends.pytorch import TorchScorer
+from ..storage.outputs import PathLike, new_folder
 from ..terminal import is_main_process
 from .limitations import limitations
 from .markdown import interval, text

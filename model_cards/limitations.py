@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..evaluation.decision import LENGTH_GROUPS
+from ..scoring.decision import LENGTH_GROUPS
 from .markdown import text
 
 _HIGH_CALIBRATION_ERROR, _FEW_PAIRS = 0.05, 30

@@ -8,8 +8,8 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 
 from ..errors import LikewiseError, first_line
-from ..inference.matcher import Matcher, as_matcher
-from ..outputs import PathLike, is_own
+from ..matcher import Matcher, as_matcher
+from ..storage.outputs import PathLike, is_own
 from .card import MODEL_PLACEHOLDER, write_folder
 
 

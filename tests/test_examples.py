@@ -2,7 +2,7 @@ import runpy
 import sys
 
 from likewise import Matcher, read_pairs
-from tests.test_backbones import sohu_backbone
+from tests.modeling.test_backbones import sohu_backbone
 from tests.tiny import DEV, EXAMPLES, TEST, TRAIN, read_rows, write_rows
 
 

@@ -8,8 +8,7 @@ from pathlib import Path
 import torch
 
 from likewise import Matcher, PairTrainer
-from likewise.cli import app
-from likewise.inference import files
+from likewise.cli import app, files
 from tests.tiny import DEV, TRAIN, read_rows, write_rows
 
 backbone, folder, rank = sys.argv[1], Path(sys.argv[2]), os.environ.get("RANK", "0")

@@ -10,7 +10,7 @@ from ..errors import LikewiseError
 from ..processes import processes
 from ..terminal import progress
 from .callbacks import Progress
-from .optimizer import safe_learning_rate
+from .methods.optimizers import safe_learning_rate
 from .recipe import Recipe
 
 

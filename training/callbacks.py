@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..outputs import new_file
+from ..storage.outputs import new_file
 from ..terminal import note
 from .trainer import diverged
 

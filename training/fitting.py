@@ -7,12 +7,12 @@ from typing import Any
 
 from torch import nn
 
-from ..data.table import Pairs
+from ..data.pairs import Pairs
 from ..errors import LikewiseError
 from ..evaluation.metrics import Answers, mean_metrics
-from ..inference.matcher import Matcher
-from ..inference.torch_scorer import TorchScorer
+from ..matcher import Matcher
 from ..modeling import PairModel
+from ..scoring.backends.pytorch import TorchScorer
 from ..terminal import note, quiet_libraries
 from .arguments import run_with_progress, training_arguments
 from .callbacks import Checkpoints, EarlyStopping, last_checkpoint

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 from sklearn.linear_model import LogisticRegression
 
-from ..data.table import Pairs
-from ..inference.torch_scorer import TorchScorer
+from ..data.pairs import Pairs
 from ..modeling.ragged import compare, flatten
+from ..scoring.backends.pytorch import TorchScorer
 from .recipe import Recipe
 
 _PAIRS_AT_ONCE, _RARE_CLASS_PAIRS, _RARITY_TEXTS = 64, 20, 100_000

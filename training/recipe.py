@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from ..errors import LikewiseError
 from ..evaluation.thresholds import Goal
-from ..outputs import PathLike
+from ..storage.outputs import PathLike
 
 DEFAULT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SHIPPED = Path(__file__).parent / "recipes"

@@ -12,14 +12,14 @@ from transformers import Trainer
 from transformers.trainer import TRAINING_ARGS_NAME
 
 from ..errors import LikewiseError
-from ..inference.matcher import Matcher
-from ..inference.torch_scorer import TorchScorer
+from ..matcher import Matcher
 from ..model_cards.publishing import publish
 from ..modeling import PairModel
-from .adversarial import adversarial_step
+from ..scoring.backends.pytorch import TorchScorer
 from .batches import LengthGroupedOrder, PairCollator, WithFiller
-from .objectives import training_loss
-from .optimizer import build_optimizer
+from .methods.fgm import adversarial_step
+from .methods.optimizers import build_optimizer
+from .methods.r_drop import training_loss
 from .recipe import Recipe
 
 

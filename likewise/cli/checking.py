@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..data.options import ReadOptions
+from ..tables.options import ReadOptions
 from . import options as flag
 from .display import show, show_json
 

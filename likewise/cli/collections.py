@@ -6,9 +6,9 @@ from typer import Argument, Option
 
 import likewise
 
-from ..data.options import ReadOptions
-from ..data.writing import check_output
-from ..outputs import check_folder
+from ..storage.outputs import check_folder
+from ..tables.options import ReadOptions
+from ..tables.writing import check_output
 from . import options as flag
 from .display import show, show_json, show_table
 
@@ -23,7 +23,7 @@ def index(
     **reading: Any,
 ) -> None:
     """Encode a collection of texts once, for `search`."""
-    from ..data.collections import read_collection
+    from ..data.records import read_collection
 
     check_folder(output, overwrite or add)
     texts, ids = read_collection(file, ReadOptions(**reading))
@@ -42,7 +42,7 @@ def search(
     as_json: flag.AsJson = False,
 ) -> None:
     """Find the texts of an index that match a text."""
-    from ..inference.files import answer_cells, answer_columns
+    from .files import answer_cells, answer_columns
 
     opened = likewise.Index.load(index)
     other = likewise.Matcher.from_pretrained(judge) if judge else None
@@ -66,6 +66,6 @@ def dedupe(
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
     check_output(output, overwrite, file)
-    from ..inference.files import dedupe_file
+    from .files import dedupe_file
 
     dedupe_file(likewise.Matcher.from_pretrained(model), file, output, head, ReadOptions(**reading))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ..terminal import is_main_process, printable
 
 if TYPE_CHECKING:
-    from ..inference.matcher import Matcher
+    from ..matcher import Matcher
 
 
 def show(text: str) -> None:

@@ -6,8 +6,8 @@ from typer import Argument, Option
 
 import likewise
 
-from ..data.options import ReadOptions
-from ..data.writing import check_output
+from ..tables.options import ReadOptions
+from ..tables.writing import check_output
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics
 
@@ -22,8 +22,8 @@ def predict(
 ) -> None:
     """Add a probability and a decision for each head to every row of a file."""
     check_output(output, overwrite, file)
-    from ..inference.files import predict_file
     from ..processes import processes
+    from .files import predict_file
 
     matcher = likewise.Matcher.from_pretrained(model, device=str(processes().device))
     predict_file(matcher, file, output, ReadOptions(**reading))

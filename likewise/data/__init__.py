@@ -1,1 +1,1 @@
-"""From files as people save them to one table of pairs, and back to files."""
+"""Pairs, records and labels: loading, auditing and splitting them."""

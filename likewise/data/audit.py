@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import LikewiseError
 from ..terminal import note
-from .table import Pairs
+from .pairs import Pairs
 
 LEAST_OF_A_CLASS = 4
 

@@ -5,10 +5,10 @@ from functools import reduce
 from typing import Any
 
 from ..errors import LikewiseError
+from ..tables.options import ReadOptions
 from .audit import LEAST_OF_A_CLASS, audit, findings, parse_implies, require_both_classes
-from .options import ReadOptions
-from .pairs import load_pairs, read_source
-from .table import Pairs
+from .loading import load_pairs, read_source
+from .pairs import Pairs
 
 
 def check_sources(sources: Sequence[Any], dev: Any, implies: Sequence[str], options: ReadOptions) -> dict[str, Any]:

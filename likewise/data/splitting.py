@@ -3,7 +3,7 @@
 import numpy as np
 
 from .audit import copies
-from .table import Pairs
+from .pairs import Pairs
 
 
 def _strata(pairs: Pairs, seed: int) -> list[list[list[int]]]:

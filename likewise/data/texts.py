@@ -4,8 +4,8 @@ import unicodedata
 from typing import Any
 
 from ..errors import LikewiseError
-from .options import MAX_TEXT_CHARACTERS
-from .rows import is_blank
+from ..tables.options import MAX_TEXT_CHARACTERS
+from ..tables.table import is_blank
 
 
 def clean(text: str, where: str = "A text") -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import precision_recall_curve
 
+from ..data.pairs import Pairs
 from ..data.splitting import fold_numbers
-from ..data.table import Pairs
-from .decision import LENGTH_GROUPS, length_groups
+from ..scoring.decision import LENGTH_GROUPS, length_groups
 from .metrics import Answers, calibration_bins, measure
 
 FOLDS = 5

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.metrics import precision_recall_curve
 
-from .decision import LENGTH_GROUPS, Decision
+from ..scoring.decision import LENGTH_GROUPS, Decision
 
 _CANDIDATE_LOGITS = np.linspace(-6, 6, 241)
 _SMOOTHING = 0.3

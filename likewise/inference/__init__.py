@@ -1,1 +1,0 @@
-"""Using a trained model: on pairs, on files, and over collections of texts."""

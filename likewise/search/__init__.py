@@ -1,0 +1,1 @@
+"""One text against many, and many against many."""

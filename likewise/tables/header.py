@@ -1,0 +1,83 @@
+"""Finds the header, or its absence, in a grid of cells from a text file or a sheet."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from . import names
+from ..errors import LikewiseError
+from .options import ReadOptions
+from .table import Row, Table, first_rows, is_blank
+from .values import is_value
+
+_TITLE_ROWS = 20
+_NAME = re.compile(r"[A-Za-z_][\w.-]{0,30}", re.ASCII)
+
+
+def _filled(row: Row) -> int:
+    return sum(not is_blank(cell) for cell in row.cells)
+
+
+def _used_width(row: Row) -> int:
+    return max((at + 1 for at, cell in enumerate(row.cells) if not is_blank(cell)), default=0)
+
+
+def names_texts(cells: Sequence[Any], options: ReadOptions) -> bool:
+    """Whether these cells name the columns that the user asked for, or the usual columns of texts."""
+    asked = {names.plain(name) for name in options.named_columns}
+    named = bool(asked) and asked <= {names.plain(cell) for cell in cells}
+    return named or bool(names.text_pairs(cells) or names.single_texts(cells))
+
+
+def _is_header(first: Row, below: list[Row], width: int) -> bool:
+    """For names that we don't know: words above a column of values, or single words above sentences."""
+    if width == 1 or not below:
+        return False
+    top = [*first.cells, *[None] * width][:width]
+    for at, cell in enumerate(top):
+        column = [row.cells[at] for row in below if at < len(row.cells) and not is_blank(row.cells[at])]
+        if column and sum(map(is_value, column)) > len(column) / 2 and (at or not is_blank(cell)):
+            return not is_blank(cell) and not is_value(cell)
+    worded = [all(_NAME.fullmatch(str(cell).strip()) for cell in row.cells[:width]) for row in (first, *below)]
+    return worded[0] and sum(worded[1:]) < len(below) / 2
+
+
+def _find_start(sample: list[Row], options: ReadOptions) -> tuple[Row, bool, int]:
+    """The table's first row, whether that is a header, and the table's width."""
+    width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
+    is_list = all(len(row.cells) <= 1 for row in sample)
+    for row in sample[: 1 if is_list else _TITLE_ROWS] if options.header is not False else ():
+        could_be_names = (is_list or _filled(row) > 1) and not any(map(is_value, row.cells))
+        if could_be_names and names_texts(row.cells, options):
+            return row, True, max(_used_width(row), min(width, len(row.cells)))
+    at = next((at for at, row in enumerate(sample[:_TITLE_ROWS]) if _filled(row) > 1), 0)
+    width = max(width, _used_width(sample[at]))
+    has_header = _is_header(sample[at], sample[at + 1 :], width) if options.header is None else options.header
+    return sample[at if has_header else 0], has_header, width
+
+
+def table_from_grid(name: str, form: str, grid: Callable[[], Iterator[Row]], options: ReadOptions) -> Table:
+    def used_rows() -> Iterator[Row]:
+        return (row for row in grid() if row.fault or not all(map(is_blank, row.cells)))
+
+    sample = first_rows(used_rows())
+    if not sample:
+        raise LikewiseError(f"{name} is empty. It needs a row for each pair or text.")
+    first, has_header, width = _find_start(sample, options)
+    header = ["" if cell is None else str(cell) for cell in first.cells[:width]]
+
+    def rows() -> Iterator[Row]:
+        for row in used_rows():
+            if row.line < first.line + has_header:
+                continue
+            if len(row.cells) == width:
+                yield row
+            elif _used_width(row) > width:
+                yield row._replace(fault=f"it has {_used_width(row)} cells, and the table has {width} columns")
+            else:
+                yield row._replace(cells=[*row.cells, *[None] * width][:width])
+
+    columns = header if has_header else [f"column_{at + 1}" for at in range(width)]
+    notes = [f"the lines above the header, which is line {first.line}, were left out"] * (first is not sample[0])
+    return Table(name, form + ", no header" * (not has_header), columns, rows, notes=notes)

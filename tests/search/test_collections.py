@@ -1,0 +1,110 @@
+import json
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from likewise import Index, LikewiseError, Matcher
+from likewise.search.clustering import link_completely
+from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
+
+QUERIES = ["storm leaves homes without power", "interest rates rise"]
+
+
+def summary(results):
+    return [[(hit.position, hit.id, hit.text, hit.probabilities.tolist()) for hit in hits] for hits in results]
+
+
+def test_search_gives_the_models_own_answers_in_order(matcher):
+    for query, hits in zip(QUERIES, matcher.index(HEADLINES).search(QUERIES, top_k=5, candidates=162), strict=True):
+        direct = matcher.predict([(query, text) for text in HEADLINES])
+        assert hits[0].position == direct.probabilities.mean(1).argmax()
+        assert len(hits) == 5
+        for hit in hits:
+            assert hit.text == HEADLINES[hit.position]
+            np.testing.assert_allclose(hit.probabilities, direct.probabilities[hit.position], atol=2e-3)
+
+
+def test_search_encodes_only_the_query(trained, monkeypatch):
+    matcher, rows = Matcher.from_pretrained(trained("bi")), []
+    index, run = matcher.index(HEADLINES), matcher.scorer.run_encoder
+    monkeypatch.setattr(matcher.scorer, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
+    index.search(QUERIES)
+    assert len(rows) == 2
+
+
+def test_a_cross_encoder_can_judge(trained):
+    judge = Matcher.from_pretrained(trained("cross"))
+    hit = Matcher.from_pretrained(trained("bi")).index(HEADLINES).search(QUERIES[0], judge=judge)[0][0]
+    np.testing.assert_allclose(hit.probabilities, judge.predict((QUERIES[0], hit.text)).probabilities[0], atol=1e-5)
+
+
+def test_a_saved_index_is_mapped_keeps_its_ids_and_can_grow(matcher, tmp_path):
+    ids = [f"{at:03}" for at in range(162)]
+    matcher.index(HEADLINES[:100], ids[:100]).save(tmp_path / "index")
+    index = Index.load(tmp_path / "index")
+    assert isinstance(index.collection.states.token_offsets, np.memmap)
+    index.add(HEADLINES[100:], ids[100:])
+    index.save(tmp_path / "index")
+    loaded = Index.load(tmp_path / "index", matcher)
+    assert summary(loaded.search(QUERIES)) == summary(index.search(QUERIES))
+    assert [hits[0].id for hits in loaded.search([HEADLINES[7], HEADLINES[150]])] == ["007", "150"]
+    with pytest.raises(LikewiseError, match="already exists"):
+        matcher.index(["other"]).save(tmp_path / "index")
+
+
+def test_a_passage_deep_in_a_text_is_found_and_a_cut_text_is_reported(matcher, caplog):
+    index = matcher.index([*HEADLINES[30:], " ".join(HEADLINES[30:90] + HEADLINES[:1] * 8), "toy " * 5000])
+    assert index.search(HEADLINES[0], candidates=1, top_k=1)[0][0].position == 132
+    assert "only the first 4,096 tokens are read: 1" in caplog.text
+
+
+def test_small_and_empty_collections(matcher, tmp_path):
+    matcher.index([]).save(tmp_path / "index")
+    assert Index.load(tmp_path / "index").search(QUERIES) == [[], []]
+    assert [len(hits) for hits in matcher.index(["", " storm "]).search([*QUERIES, ""])] == [2, 2, 2]
+    assert matcher.index(["storm"]).search([]) == []
+    assert [matcher.dedupe(texts).tolist() for texts in ([], ["a"], ["", "", "a", " a"])] == [[], [0], [0, 1, 2, 2]]
+
+
+def test_the_commands_index_add_search_and_refuse_another_model(trained, cli, tmp_path):
+    output, more = (
+        tmp_path / "index",
+        write_rows(tmp_path / "more.csv", [["id", "text"], ["x", "toy \x1b[31m [bold]storm"]]),
+    )
+    assert "162 texts" in cli("index", trained("bi"), EXAMPLES / "headlines.csv", "-o", output).out
+    assert "another model" in cli("index", trained("cross"), more, "-o", output, "--add").err
+    assert "163 texts" in cli("index", trained("bi"), more, "-o", output, "--add").out
+    assert json.loads(cli("search", output, HEADLINES[1], "--json").out)[0]["id"] == "weather-1b"
+    assert "toy \\x1b[31m [bold]storm" in cli("search", output, "toy [31m [bold]storm").out
+    (output / "states.npy").write_bytes(b"")
+    assert "is damaged" in cli("search", output, "storm").err
+
+
+def test_a_chain_does_not_join_unlike_texts():
+    matches = {(0, 1): 0.9, (1, 2): 0.8, (2, 3): 0.7}
+    assert link_completely(4, list(matches), lambda edges: [matches.get(edge, 0) for edge in edges]) == [0, 0, 2, 2]
+
+
+@given(st.lists(st.integers(0, 30), max_size=30))
+def test_all_texts_of_a_cluster_match_each_other(places):
+    def judge(edges):
+        return [max(0, 1 - abs(places[a] - places[b]) / 4) for a, b in edges]
+
+    edges = list(combinations(range(len(places)), 2))
+    owners = link_completely(len(places), edges, judge)
+    assert all(judge([(a, b)])[0] for a, b in edges if owners[a] == owners[b])
+    assert all(owners[a] == owners[b] for a, b in edges if places[a] == places[b])
+
+
+def test_dedupe_returns_every_row_with_its_cluster_and_representative(folder, cli, tmp_path):
+    texts = [*HEADLINES[:30:3], f"{HEADLINES[3]} today", f" {HEADLINES[0]}", ""]
+    file = write_rows(tmp_path / "texts.csv", [["id", "text"], *([f"00{at}", text] for at, text in enumerate(texts))])
+    assert cli("dedupe", folder, file, "-o", tmp_path / "out.csv").code == 0
+    rows = read_rows(tmp_path / "out.csv")
+    assert [(row["id"], row["text"]) for row in rows] == [(f"00{at}", text) for at, text in enumerate(texts)]
+    assert [row["representative"] for row in rows[10:]] == [HEADLINES[3], HEADLINES[0], ""]
+    assert [row["cluster"] for row in rows[10:12]] == [rows[1]["cluster"], rows[0]["cluster"]]
+    assert sum(int(row["is_representative"]) for row in rows) == len({row["cluster"] for row in rows}) > 3

@@ -1,0 +1,1 @@
+"""The training methods of the two studies, one to a file."""
