@@ -6,7 +6,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnx,roformer,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnx,roformer,peft,tensorboard,dev]"
 	touch $@
 
 quickstart: install
@@ -24,3 +24,4 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache

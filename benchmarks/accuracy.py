@@ -1,5 +1,6 @@
 """Our default recipe against the peer's best: the same backbone and pairs, one epoch, three seeds."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,12 +11,15 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 
 from likewise import read_pairs
 from likewise.data.pairs import Pairs
-from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
-from likewise.evaluation.thresholds import best_f1_threshold, fit_platt
+from likewise.evaluation.metrics import Answers
+from likewise.evaluation.thresholds import best_f1_threshold
+from likewise.portable.yes_no import YesNo
+from likewise.training.linear import fit_calibration
 
 from . import peer
 from .harness import SEEDS, Bench
 from .splits import MULTILINGUAL, Task
+from .yes_no import mean_metrics, paired_gain
 
 RATES = (2.5e-5, 5e-5, 1e-4, 2e-4, 4e-4)
 FIRST_RATE = 1e-4
@@ -55,34 +59,44 @@ def peer_on_dev(bench: Bench, task: Task, recipe: str, rate: float) -> dict[str,
     return dict(zip(("f1", "average_precision"), np.mean(figures, axis=0), strict=True))
 
 
-def choose_peer(bench: Bench, task: Task) -> tuple[str, float]:
-    """The best recipe at the first rate, and then its best rate, by the mean of F1 and average precision on dev."""
-
-    def quality(choice: tuple[str, float]) -> float:
-        key = f"{task.name}/dev/{choice[0]}/{choice[1]:g}"
-        return sum(bench.measure(key, peer_on_dev, bench, task, *choice, needed=True).values())
-
-    best = max(((recipe, FIRST_RATE) for recipe in (peer.CROSS_ENCODER, *peer.BI_ENCODER_LOSSES)), key=quality)
+def best_recipe_and_rate(recipes: Sequence[str], quality: Callable[[str, float], float]) -> tuple[str, float]:
+    """The best recipe at the first rate, and then its rate halved or doubled for as long as dev improves."""
+    recipe, rate = max(recipes, key=lambda recipe: quality(recipe, FIRST_RATE)), FIRST_RATE
     while True:
-        at = RATES.index(best[1])
-        better = max(((best[0], rate) for rate in RATES[max(0, at - 1) : at + 2]), key=quality)
-        if quality(better) <= quality(best):
-            return best
-        best = better
+        at = RATES.index(rate)
+        better = max(RATES[max(0, at - 1) : at + 2], key=lambda rate: quality(recipe, rate))
+        if quality(recipe, better) <= quality(recipe, rate):
+            return recipe, rate
+        rate = better
 
 
-def peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) -> Answers:
-    """On test. The peer has no calibration or threshold of its own, so it gets ours, fitted on the same dev pairs."""
+def choose_peer(bench: Bench, task: Task) -> tuple[str, float]:
+    """By the mean of F1 and average precision on dev."""
+
+    def quality(recipe: str, rate: float) -> float:
+        key = f"{task.name}/dev/{recipe}/{rate:g}"
+        return sum(bench.measure(key, peer_on_dev, bench, task, recipe, rate, needed=True).values())
+
+    return best_recipe_and_rate((peer.CROSS_ENCODER, *peer.BI_ENCODER_LOSSES), quality)
+
+
+def _peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) -> Answers:
     probabilities, matches = np.zeros(task.test.labels.shape), np.zeros(task.test.labels.shape, dtype=bool)
     for at, head in enumerate(task.train.heads):
         model = peer.load(recipe, peer_folder(bench, task, recipe, rate, seed, head))
         (dev, labels), (test, _) = (_peer_scores(model, pairs, head) for pairs in (task.dev, task.test))
         if recipe == peer.CROSS_ENCODER:
             dev, test = (logit(scores.clip(1e-7, 1 - 1e-7)) for scores in (dev, test))
-        scale, shift = fit_platt(dev, labels)
+        scale, shift = fit_calibration(YesNo(), dev[:, None], YesNo().calibration_targets(labels[:, None]))
         probabilities[~np.isnan(task.test.labels[:, at]), at] = expit(scale * test + shift)
         matches[:, at] = probabilities[:, at] >= best_f1_threshold(expit(scale * dev + shift), labels)
     return Answers(probabilities, matches, matches)
+
+
+def peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) -> Answers:
+    """On test. The peer has no calibration or threshold of its own, so it gets ours, fitted on the same dev pairs."""
+    name = f"peer-{task.name}-{recipe}-{rate:g}-{seed}"
+    return bench.kept_answers(name, lambda: _peer_answers(bench, task, recipe, rate, seed))
 
 
 def against_peer(bench: Bench, task: Task) -> dict[str, Any]:

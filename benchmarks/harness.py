@@ -14,8 +14,9 @@ import numpy as np
 
 import likewise
 from likewise.data.pairs import Pairs
+from likewise.evaluation.evaluating import answer
 from likewise.evaluation.metrics import Answers
-from likewise.storage.outputs import new_file
+from likewise.storage.staging import new_file
 
 from . import tables
 from .splits import Task, tasks
@@ -56,7 +57,7 @@ class Bench:
         if key not in self.results and (needed or re.search(self.args.only, key)):
             self.results[key] = _rounded(run(*arguments))
             print(key, self.results[key], flush=True)
-            with new_file(self.file) as file:
+            with new_file(self.file.resolve()) as file:
                 file.write_text(json.dumps(self.results, indent=1, sort_keys=True) + "\n", encoding="utf-8")
         return self.results.get(key)
 
@@ -75,16 +76,23 @@ class Bench:
             likewise.train(data or task.train, folder, dev=task.dev, resume=True, **defaults | settings)
         return folder
 
-    def answers(self, folder: Path, pairs: Pairs, both_orders: bool = False) -> Answers:
-        file = self.work / "answers" / f"{folder.name}-{pairs.summary()['fingerprint']}-{both_orders}.npy"
+    def kept_answers(self, name: str, make: Callable[[], Answers]) -> Answers:
+        file = self.work / "answers" / f"{name}.npy"
         if not file.exists():
-            matcher = likewise.Matcher.from_pretrained(folder)
-            if both_orders:
-                answers = matcher.answer(pairs)[0]
-            else:
-                result = matcher.predict(pairs.texts)
-                answers = Answers(result.probabilities, result.matches, result.matches)
+            answers = make()
             file.parent.mkdir(exist_ok=True)
             np.save(file, np.array(answers))
         probabilities, matches, swapped = np.load(file)
         return Answers(probabilities, matches == 1, swapped == 1)
+
+    def answers(self, folder: Path, pairs: Pairs, both_orders: bool = False) -> Answers:
+        """Of a model whose heads are yes/no."""
+
+        def make() -> Answers:
+            matcher = likewise.Matcher.from_pretrained(folder)
+            if both_orders:
+                return answer(matcher.scorer, pairs)[0]
+            result = matcher.predict(pairs.texts)
+            return Answers(result.probabilities, result.matches, result.matches)
+
+        return self.kept_answers(f"{folder.name}-{pairs.summary()['fingerprint']}-{both_orders}", make)

@@ -11,10 +11,11 @@ import numpy as np
 from likewise import Matcher, read_pairs
 from likewise.data.pairs import Pairs
 from likewise.data.splitting import fold_numbers, hold_out
-from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
+from likewise.evaluation.metrics import Answers
 
 from .harness import Bench
 from .splits import MULTILINGUAL, Task
+from .yes_no import mean_metrics, paired_gain
 
 FOLDS = 3
 METHODS = ("truncate", "passages", "windows")

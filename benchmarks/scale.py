@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from likewise import Index, Matcher, read_pairs
-from likewise.cli.files import predict_file
-from likewise.evaluation.metrics import Answers, mean_metrics
-from likewise.search.store import Encoded
+from likewise.cli.files import Destination, predict_file
+from likewise.evaluation.metrics import Answers
+from likewise.search.judging import judge
+from likewise.search.store import Store
 from likewise.tables.options import ReadOptions
 from likewise.tables.writing import write_table
 
@@ -19,6 +20,7 @@ from .harness import Bench
 from .speed import int8, load_peer, student
 from .splits import Task
 from .timing import fastest, in_new_process
+from .yes_no import mean_metrics
 
 COLLECTION, QUERIES = 5000, 100
 
@@ -37,7 +39,8 @@ def search(bench: Bench, task: Task) -> dict[str, Any]:
     }
     seconds = fastest(runs, rounds=1)
     rows, asked = np.tile(np.arange(len(texts)), QUERIES), np.repeat(np.arange(QUERIES), len(texts))
-    exhaustive = Encoded(index.matcher, queries).judge(asked, index.collection, rows)
+    scorer = index.matcher.scorer
+    exhaustive = judge(scorer, scorer.decision, Store.of(scorer, queries), asked, index.collection.store, rows)
     best = exhaustive.probabilities.mean(1).reshape(QUERIES, -1).argmax(1)
 
     def found(**options: Any) -> float:
@@ -86,7 +89,9 @@ def dedupe_growth(bench: Bench, task: Task) -> dict[int, Any]:
 
 
 def _predict(folder: Path, file: Path) -> None:
-    predict_file(Matcher.from_pretrained(folder), file, file.with_name("scored.csv"), ReadOptions())
+    predict_file(
+        lambda: Matcher.from_pretrained(folder), file, Destination(str(file.with_name("scored.csv"))), ReadOptions()
+    )
 
 
 def _pair_files(bench: Bench, task: Task) -> Iterator[tuple[int, Path]]:

@@ -10,7 +10,6 @@ import torch
 
 import likewise
 from likewise import Matcher
-from likewise.evaluation.metrics import mean_metrics
 from likewise.modeling.kernels import linear
 from likewise.training.workflows.train import train
 
@@ -19,6 +18,7 @@ from .accuracy import FIRST_RATE, peer_folder
 from .harness import Bench
 from .splits import Task
 from .timing import fastest, in_new_process
+from .yes_no import mean_metrics
 
 PEER_BI = "OnlineContrastiveLoss"
 _TIMED_PAIRS = {"quora": 3000, "sohu": 500}
@@ -86,7 +86,7 @@ def prediction(bench: Bench, task: Task) -> dict[str, Any]:
     for name, original in {"int8": "default", "student int8": "student"}.items():
         before, after = (bench.answers(folders[each], task.test) for each in (original, name))
         alone = [matchers[name].predict([pair]).probabilities[0] for pair in task.test.texts[:200]]
-        figures[name]["decisions_changed"] = (before.matches != after.matches).mean()
+        figures[name]["decisions_changed"] = (before.verdicts != after.verdicts).mean()
         figures[name]["batch_dependence"] = abs(after.probabilities[:200] - alone).max()
     return figures | {"limit": _share_of_limit(matchers["default"], pairs, seconds["default"])}
 
@@ -95,8 +95,8 @@ def prediction(bench: Bench, task: Task) -> dict[str, Any]:
 def _share_of_limit(matcher: Matcher, pairs: list[tuple[str, str]], seconds: float) -> dict[str, float]:
     """The encoder's matrix products for these texts, against the best rate of one large fp32 product."""
     scorer, layer, inputs = matcher.scorer.embedder, torch.nn.Linear(2048, 2048), torch.ones(2048, 2048)
-    config = scorer.config.encoder_config
-    tokens = sum(len(ids) + 2 for ids in scorer.tokenize(list({text for pair in pairs for text in pair})))
+    config = scorer.settings.encoder_config
+    tokens = sum(len(ids) + 2 for ids in scorer.tokenizer(list({text for pair in pairs for text in pair})))
     weights = config.num_hidden_layers * config.hidden_size * (4 * config.hidden_size + 2 * config.intermediate_size)
     products = fastest({"torch": partial(layer, inputs), "oneDNN": partial(linear, layer, inputs)}, rounds=10)
     limit, reached = 2 * 2048**3 / min(products.values()) / 1e9, 2 * weights * tokens / seconds / 1e9

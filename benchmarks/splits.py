@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from likewise import read_pairs
-from likewise.data.audit import audit
+from likewise.data.consistency import find_faults
 from likewise.data.pairs import Pairs
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -34,7 +34,7 @@ class Task:
 
     def _unseen(self, split: str) -> Pairs:
         """Each pair once, and none that stands in any of the task's training files."""
-        return audit(read_pairs(self.files[split]).without(self.all_training_pairs)).sound
+        return find_faults(read_pairs(self.files[split]).without(self.all_training_pairs)).consistent
 
     @cached_property
     def dev(self) -> Pairs:

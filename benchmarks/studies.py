@@ -10,10 +10,11 @@ import numpy as np
 import likewise
 from likewise import Recipe
 from likewise.data.pairs import Pairs
-from likewise.evaluation.metrics import Answers, bootstrap, mean_metrics, paired_gain
+from likewise.evaluation.metrics import Answers, bootstrap
 
 from .harness import SEEDS, Bench
 from .splits import Task
+from .yes_no import mean_metrics, paired_gain
 
 _SMALL_QUORA = 3000
 _PLAIN = {"gated": False, "symmetric": False, "long_texts": "truncate"}
@@ -44,7 +45,7 @@ class Study:
         if not folder.exists():
             likewise.ensemble(members, self.task.dev, folder, rule=rule)
         candidates = (likewise.Matcher.from_pretrained(folder).metrics or {})["ensemble"]["candidates"]
-        best = members[int(np.argmax([candidate["f1"] for candidate in candidates]))]
+        best = members[int(np.argmax([candidate["score"] for candidate in candidates]))]
         return self.bench.answers(folder, self.task.test), self.bench.answers(best, self.task.test, self.both_orders)
 
 
@@ -53,7 +54,7 @@ def _at_half(answers: Answers) -> Answers:
 
 
 def _flips(answers: Answers) -> np.ndarray:
-    return (answers.matches != answers.swapped).mean(1)
+    return (answers.verdicts != answers.swapped).mean(1)
 
 
 def _figure(answers: Answers, labels: np.ndarray, metric: str) -> float:

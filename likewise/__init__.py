@@ -8,9 +8,8 @@ from .errors import LikewiseError
 if TYPE_CHECKING:
     from .data.loading import read_pairs
     from .exporting.exporter import export
-    from .matcher import Matcher
+    from .matcher import Index, Matcher
     from .model_cards.publishing import publish
-    from .search.index import Index
     from .training.recipe import Recipe
     from .training.trainer import PairTrainer
     from .training.workflows.adapt import adapt
@@ -23,7 +22,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, because torch and transformers take seconds to import.
 _HOMES = {
-    "Index": "search.index",
+    "Index": "matcher",
     "Matcher": "matcher",
     "PairTrainer": "training.trainer",
     "Recipe": "training.recipe",

@@ -1,4 +1,4 @@
-"""Users' words and our figures, as they appear in a card."""
+"""Users' words, as they appear in a card."""
 
 import re
 
@@ -11,5 +11,6 @@ def text(value: object) -> str:
     return re.sub(r"[^\w ,;'/-]|(?<![^\W_])_|_(?![^\W_])", lambda match: f"&#{ord(match[0])};", line)
 
 
-def interval(figure: dict[str, float]) -> str:
-    return f"{figure['value']:.3f} ({figure['low']:.3f} to {figure['high']:.3f})"
+def code(value: object) -> str:
+    """One line between backticks, which nothing in it can end."""
+    return "`" + printable(" ".join(str(value).split())).replace("`", "'") + "`"

@@ -1,7 +1,7 @@
 """The models. Importing this package registers them with transformers' Auto classes.
 
-Every file that the two models import is copied into each checkpoint, so those files use only torch, NumPy,
-transformers and `from .sibling import name`.
+These files and those of `portable` are copied into each checkpoint. So they import only torch, NumPy, transformers and
+each other, and keep to what transformers 4.57 also has.
 """
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification

@@ -1,8 +1,7 @@
 """What the two architectures share: an encoder, the heads, and a saved decision that can't outlive its weights."""
 
 import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,52 +11,79 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
-from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
-from transformers.dynamic_module_utils import custom_object_save
+from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
+from ..portable.certainty import known_answer, with_known_answers
+from ..portable.formats import CODE_ENTRY, FORMAT_VERSION
+from ..portable.joint_reading import reader_for
+from ..portable.kind import BLANK, Kind, heads_of
+from ..portable.kind_registry import saved_form
+from ..portable.ragged import CPU_TOKEN_BUDGET, Comparison, batches_under, flatten, offsets_of, spans
+from ..portable.reading import Row
+from ..portable.tokens import TokenPair, Tokens, split_sides
+from ..portable.vocabulary import tokenizer_fingerprint
+from ..portable.yes_no import YesNo
 from .backbone import build_encoder, load_backbone
+from .calibration import Calibration
+from .checkpoint import save_code, set_stale_card_aside, share_weights
 from .configuration import PairConfig
-from .heads import Calibration, PairHead, Probe, Rarity
-from .losses import BLANK, binary_loss
+from .heads import PairHead, Probe, Rarity
+from .losses import summed_loss
 from .packed import Packing, is_bert_shaped, longest_row, run_bert_layers
-from .ragged import batches_under, compare, flatten, offsets_of, spans
-from .reading import Reader, Row
+from .sentence_encoder import SentenceEncoder, read_sentence_encoder
+from .tensors import beside
 from .tokenization import for_pairs, load_tokenizer, special_ids
-from .tokens import TokenPair, Tokens, known_answer, split_sides, with_known_answers
 
-METRICS_FILE = "metrics.json"
-CARD_FILES = ("README.md", "curves.png", METRICS_FILE)
-CPU_TOKEN_BUDGET = 1536
 GPU_TOKEN_BUDGET = 16384
 # A training step recomputes its activations instead of keeping them: the encoder's past this many budgets of tokens,
 # and the head's past this many pairs of tokens to compare.
 _KEPT_BATCHES, _KEPT_TOKEN_PAIRS = 3, 2**22
+# PEFT trains and saves a module of the new name with an adapter.
+_FORMAT_1_NAMES = {r"^head\.": "classifier."}
+
+Heads = Sequence[str] | Mapping[str, Kind]
 
 
 @dataclass
 class PairOutput(ModelOutput):
-    """`logits` for pairs; `last_hidden_state` for single texts."""
+    """`logits` for pairs. For single texts, `last_hidden_state`, and the backbone's embedding as `pooler_output`."""
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     last_hidden_state: Tensor | None = None
+    pooler_output: Tensor | None = None
+
+
+def head_settings(heads: Heads) -> dict[str, Any]:
+    """The config's fields that describe the heads. A bare name is a yes/no head."""
+    kinds = heads if isinstance(heads, Mapping) else dict.fromkeys(heads, YesNo())
+    labels = [label for head in heads_of(kinds) for label in head.kind.column_names(head.name)]
+    positions = {label: at for at, label in enumerate(labels)}
+    return {"kinds": saved_form(kinds), "id2label": dict(enumerate(labels)), "label2id": positions}
 
 
 class PairModel(PreTrainedModel):
-    """Takes the ordinary `tokenizer(a, b)` encoding, of any length, and returns a logit for each head."""
+    """Takes the ordinary `tokenizer(a, b)` encoding, of any length, and returns the logits of each head."""
 
     config_class: ClassVar[type[PairConfig]] = PairConfig
-    reader_class: ClassVar[type[Reader]] = Reader
     base_model_prefix = "likewise"
+    supports_gradient_checkpointing = True
     _supports_sdpa = True
 
     def __init__(self, config: PairConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config)
         self.backbone = backbone or build_encoder(config.encoder_config)
-        self.head = PairHead(config)
+        self.classifier = PairHead(config)
         self.calibration = Calibration(config)
-        self.reader = self.reader_class(config)
+        self.reader = reader_for(config)
+        self.gradient_checkpointing = False
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # This is how PEFT marks a model that it has put an adapter on, whether to train it or from a file.
+        if name == "peft_config":
+            self.forget_decision()
+        super().__setattr__(name, value)
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -67,44 +93,84 @@ class PairModel(PreTrainedModel):
             nn.init.zeros_(module.linear.weight)
         elif isinstance(module, Rarity):
             nn.init.ones_(module.table)
-        elif module is self.head.output and self.head.probe:
-            nn.init.zeros_(self.head.output.weight)
+        elif module is self.classifier.output and self.classifier.probe:
+            nn.init.zeros_(self.classifier.output.weight)
         elif isinstance(module, Calibration):
-            nn.init.ones_(module.scale)
-            nn.init.zeros_(module.shift)
+            module.reset()
 
-    def get_correct_attn_implementation(self, requested: str | None, *args: Any, **kwargs: Any) -> str:
+    def get_correct_attn_implementation(self, requested: str | None = None, *args: Any, **kwargs: Any) -> str:
         # The backbone picks its own; this model has no attention of that kind.
         return requested or "sdpa"
 
-    def get_input_embeddings(self) -> nn.Module:
+    def get_input_embeddings(self) -> nn.Embedding:
         return self.backbone.get_input_embeddings()
 
     @classmethod
     def from_backbone(
-        cls, name: str | Path, heads: Sequence[str] = ("match",), *, allow_pickle: bool = False, **settings: Any
+        cls,
+        name: str | Path,
+        heads: Heads = ("match",),
+        *,
+        prompt: str | None = None,
+        allow_pickle: bool = False,
+        **settings: Any,
     ) -> tuple[Self, PreTrainedTokenizerBase]:
-        """An untrained model on a pretrained encoder, and its tokenizer. `settings` are fields of the config."""
+        """An untrained model on a pretrained encoder, and its tokenizer.
+
+        Args:
+            name: a Hub id or a folder. Its sentence-transformers files, if it has any, say how it is pooled.
+            heads: the names of yes/no heads, or each head's kind by its name.
+            prompt: what the encoder reads before each text, in place of the backbone's default prompt.
+            allow_pickle: accept weights that come only as a pytorch_model.bin.
+            settings: fields of the config.
+        """
         backbone = load_backbone(name, allow_pickle=allow_pickle)
-        return cls.from_encoder(backbone, load_tokenizer(name, backbone.config), heads, **settings)
+        sentences = read_sentence_encoder(name, allow_pickle)
+        sentences = sentences if prompt is None else sentences.with_prompt(prompt)
+        return cls.from_encoder(backbone, load_tokenizer(name, backbone.config), heads, sentences, **settings)
 
     @classmethod
     def from_encoder(
-        cls, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, heads: Sequence[str], **settings: Any
+        cls,
+        backbone: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        heads: Heads,
+        sentences: SentenceEncoder,
+        **settings: Any,
     ) -> tuple[Self, PreTrainedTokenizerBase]:
-        labels = {"id2label": dict(enumerate(heads)), "label2id": {name: at for at, name in enumerate(heads)}}
-        config = cls.config_class(encoder_config=backbone.config, **labels, **special_ids(tokenizer), **settings)
+        """As `from_backbone`, from parts that are already loaded."""
+        # Tokenized before the tokenizer is changed to expect it.
+        prompt = tokenizer(sentences.cased_prompt.rstrip(), add_special_tokens=False)["input_ids"]
+        tokenizer = for_pairs(tokenizer, settings.get("max_tokens", PairConfig.max_tokens), sentences)
+        reading = {
+            **special_ids(tokenizer),
+            "prompt_ids": prompt,
+            "tokenizer_fingerprint": tokenizer_fingerprint(tokenizer.backend_tokenizer),
+            **({} if settings.get("head") == "cls" else sentences.settings),
+        }
+        config = cls.config_class(encoder_config=backbone.config, **head_settings(heads) | reading | settings)
         config.window_length = min(config.window_length, longest_row(backbone.config))
-        return cls(config, backbone).eval(), for_pairs(tokenizer, config.max_tokens)
+        model = cls(config, backbone).eval()
+        if min(model.reader.room, getattr(model.reader, "pair_room", 2)) < 2:
+            raise ValueError("its prompt leaves no room for a text, so raise --max-length")
+        if config.projection:
+            model.classifier.projection.load_state_dict(sentences.weights)
+        return model, tokenizer
 
     @classmethod
     def from_pretrained(cls, name: str | Path, *args: Any, **kwargs: Any) -> Any:
         """As in transformers, except that a weight which the checkpoint lacks is an error and not a log line."""
         advice = f"To start from a plain encoder, use {cls.__name__}.from_backbone()."
-        if kwargs.get("config") is None:
+        if isinstance(kwargs.get("config"), PairConfig):
+            version = kwargs["config"].format_version
+        else:
             hub = {key: kwargs[key] for key in ("cache_dir", "revision", "subfolder", "token") if key in kwargs}
-            if PreTrainedConfig.get_config_dict(name, **hub)[0].get("model_type") != cls.config_class.model_type:
+            saved = PretrainedConfig.get_config_dict(name, **hub)[0]
+            if saved.get("model_type") != cls.config_class.model_type:
                 raise ValueError(f"{name} is not a saved {cls.config_class.model_type}. {advice}")
+            version = saved["format_version"]
+        if version == 1:
+            kwargs["key_mapping"] = _FORMAT_1_NAMES
         wants_info = kwargs.pop("output_loading_info", False)
         model, loading = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         if loading["missing_keys"]:
@@ -112,9 +178,10 @@ class PairModel(PreTrainedModel):
         return (model, loading) if wants_info else model
 
     def weights_fingerprint(self) -> str:
-        digest = hashlib.sha256()
-        for _, tensor in sorted(self.state_dict().items()):
-            digest.update(tensor.detach().float().cpu().contiguous().numpy())
+        """A hash of the weights, in the order of their names in format 1."""
+        digest, weights = hashlib.sha256(), self.state_dict()
+        for name in sorted(weights, key=lambda name: name.replace("classifier.", "head.")):
+            digest.update(weights[name].detach().float().cpu().contiguous().numpy())
         return digest.hexdigest()
 
     def forget_decision(self) -> None:
@@ -125,16 +192,19 @@ class PairModel(PreTrainedModel):
 
     def save_pretrained(self, save_directory: str | Path, is_main_process: bool = True, **kwargs: Any) -> None:
         """Save with the model's code, and without any threshold, calibration or card that other weights earned."""
-        if self.config.fingerprint and self.config.fingerprint != self.weights_fingerprint():
+        if not self.config.fingerprint or self.config.fingerprint != self.weights_fingerprint():
             self.forget_decision()
-        model, config = (
-            f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}" for kind in (type(self), self.config_class)
-        )
+        model, config = (f"{Path(CODE_ENTRY).stem}.{kind.__name__}" for kind in (type(self), self.config_class))
         self.config.auto_map = {"AutoConfig": config, "AutoModel": model, "AutoModelForSequenceClassification": model}
-        super().save_pretrained(save_directory, is_main_process, **kwargs)
+        self.config.format_version = FORMAT_VERSION
+        # Or transformers would write its own map, and copy the code that it can follow.
+        type(self)._auto_class = type(self.config)._auto_class = None
+        super().save_pretrained(save_directory, is_main_process, **kwargs | {"save_original_format": False})
         if is_main_process:
-            custom_object_save(self, save_directory)
-            _set_stale_card_aside(Path(save_directory), self.config.fingerprint)
+            folder = Path(save_directory)
+            save_code(folder)
+            share_weights(folder)
+            set_stale_card_aside(folder, self.config.fingerprint)
 
     def encode_grid(self, ids: Tensor, sides: Tensor, filled: Tensor | None = None) -> Tensor:
         """The encoder's states: flat and without padding if `filled` marks the real tokens, else as a grid."""
@@ -153,8 +223,11 @@ class PairModel(PreTrainedModel):
     def run_encoder(self, rows: list[Row]) -> Tensor:
         """The rows' states, end to end, computed in batches of like length."""
         lengths, seconds = np.array([(len(row.ids), row.second) for row in rows]).T
-        budget = CPU_TOKEN_BUDGET if self.device.type == "cpu" else GPU_TOKEN_BUDGET
-        recompute = torch.is_grad_enabled() and lengths.sum() > _KEPT_BATCHES * budget
+        # A buffer shows the device even in a DataParallel replica, which has no parameters.
+        here = self.calibration.scale
+        budget = CPU_TOKEN_BUDGET if here.is_cpu else GPU_TOKEN_BUDGET
+        asked = self.gradient_checkpointing and not self.backbone.is_gradient_checkpointing
+        recompute = torch.is_grad_enabled() and (asked or lengths.sum() > _KEPT_BATCHES * budget)
         encode = partial(checkpoint, self.encode_grid, use_reentrant=False) if recompute else self.encode_grid
         batches, encoded = list(batches_under(budget, lengths)), []
         for batch in batches:
@@ -163,14 +236,22 @@ class PairModel(PreTrainedModel):
             ids = np.full(filled.shape, self.config.pad_token_id)
             ids[filled] = flatten([rows[row].ids for row in batch])
             sides = (filled & (places >= seconds[batch, None])).astype(np.int64)
-            encoded.append(encode(*(torch.as_tensor(grid, device=self.device) for grid in (ids, sides, filled))))
+            encoded.append(encode(*(beside(here, grid) for grid in (ids, sides, filled))))
         order = np.concatenate(batches)
         restored = spans(offsets_of(lengths[order])[order.argsort()], lengths)
-        return torch.cat(encoded).index_select(0, torch.as_tensor(restored, device=self.device))
+        return torch.cat(encoded).index_select(0, beside(here, restored))
 
     def embed(self, texts: list[Tokens], filled: Tensor) -> PairOutput:
         raise ValueError(
             "A cross-encoder needs pairs: call tokenizer(a, b), or give a pipeline 'text' and 'text_pair'."
+        )
+
+    def score(self, pairs: Sequence[TokenPair]) -> Tensor:
+        """The head's scores, before calibration."""
+        comparison = Comparison.of_neighbours(self.reader.read_pairs(self.run_encoder, pairs))
+        recompute = torch.is_grad_enabled() and np.dot(*comparison.lengths) > _KEPT_TOKEN_PAIRS
+        return comparison.run(
+            partial(checkpoint, self.classifier, use_reentrant=False) if recompute else self.classifier
         )
 
     def forward(
@@ -180,9 +261,19 @@ class PairModel(PreTrainedModel):
         token_type_ids: Tensor | None = None,
         labels: Tensor | None = None,
         num_items_in_batch: Tensor | int | None = None,
+        smoothing: float = 0.0,
         **unused: Any,
     ) -> PairOutput:
-        """`labels` is (pairs, heads), or (pairs,) for one head, with -100 for a blank. Segment ids are made here."""
+        """Score pairs, or encode single texts.
+
+        Args:
+            input_ids, attention_mask: from `tokenizer(a, b)` or `tokenizer(a)`.
+            token_type_ids: not needed, because segment ids are made here.
+            labels: (pairs, heads), or (pairs,) for one head: 1 or 0, a grade on its own scale, or a class's
+                position in the head's names. A blank is -100.
+            num_items_in_batch: what the summed loss is divided by, in place of the number of labels.
+            smoothing: the share of each target that is spread evenly.
+        """
         if self.training and torch.is_grad_enabled() and self.config.thresholds is not None:
             self.forget_decision()
         filled = input_ids != self.config.pad_token_id if attention_mask is None else attention_mask.bool()
@@ -191,24 +282,12 @@ class PairModel(PreTrainedModel):
         if all(second is None for _, second in sides):
             return self.embed([first for first, _ in sides], filled)
         pairs: list[TokenPair] = [(first, second or []) for first, second in sides]
-        texts, firsts = self.reader.read_pairs(self.run_encoder, pairs), np.arange(0, 2 * len(pairs), 2)
-        token_pairs = texts.lengths(firsts) @ texts.lengths(firsts + 1)
-        recompute = torch.is_grad_enabled() and token_pairs > _KEPT_TOKEN_PAIRS
-        head = partial(checkpoint, self.head, use_reentrant=False) if recompute else self.head
-        logits = compare(head, texts, firsts, texts, firsts + 1).float()
-        loss = None
+        heads, logits, loss = self.config.outputs, self.score(pairs), None
         if labels is not None:
-            labels = labels.to(logits).reshape(logits.shape).nan_to_num(BLANK)
+            labels = labels.to(logits).reshape(len(pairs), -1).nan_to_num(BLANK)
             count = (labels != BLANK).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)
-            loss = binary_loss(logits, labels, self.config.focal_gamma) / count.clamp(min=1)
+            loss = summed_loss(heads, logits, labels, self.config.focal_gamma, smoothing) / count.clamp(min=1)
         if not self.training:
-            logits = with_known_answers(self.calibration(logits), [known_answer(self.config, *pair) for pair in pairs])
+            answers = [known_answer(self.reader, *pair) for pair in pairs]
+            logits = with_known_answers(heads, self.calibration(logits), answers)
         return PairOutput(loss=loss, logits=logits)
-
-
-def _set_stale_card_aside(folder: Path, fingerprint: str | None) -> None:
-    metrics = folder / METRICS_FILE
-    if metrics.exists() and json.loads(metrics.read_bytes()).get("fingerprint", fingerprint) != fingerprint:
-        for name in CARD_FILES:
-            if (folder / name).exists():
-                (folder / name).replace(folder / f"{name}.stale")

@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from ..portable.ragged import PADDING, Side
 from .evidence import weighted_mean
-from .ragged import PADDING, Side
+from .kernels import Float32Linear
 
 # The evidence is a handful of inputs beside a thousand others, and learns too slowly at their scale.
 _EVIDENCE_SCALE = 3.0
@@ -13,7 +14,7 @@ _EVIDENCE_SCALE = 3.0
 class CoAttention(nn.Module):
     def __init__(self, hidden_size: int, evidence_size: int, size: int) -> None:
         super().__init__()
-        self.compare = nn.Linear(3 * hidden_size + evidence_size, size)
+        self.compare = Float32Linear(3 * hidden_size + evidence_size, size)
 
     def forward(self, side: Side, other: Side, alignment: Tensor, evidence: Tensor) -> Tensor:
         """The side's comparisons, pooled by mean and by maximum: (pairs, 2 * size)."""

@@ -1,13 +1,13 @@
-"""What a saved model's config.json holds."""
+"""A model's settings as transformers' configs."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from transformers import AutoConfig, PreTrainedConfig
+import transformers
+from transformers import CONFIG_MAPPING, AutoConfig, PretrainedConfig
 
+from ..portable.formats import BI_ENCODER, CROSS_ENCODER, FORMAT_VERSION
+from ..portable.settings import FIELDS, Settings
 from .nezha import NezhaConfig
-
-FORMAT_VERSION = 1
 
 # transformers lets these keys of a config.json name a kernel to download and run, or a pickle to load.
 _UNSAFE_KEYS = ("attn_implementation", "experts_implementation", "transformers_weights", "quantization_config")
@@ -17,7 +17,7 @@ def without_unsafe_keys(settings: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if not key.endswith(_UNSAFE_KEYS)}
 
 
-def encoder_config_from(settings: dict[str, Any]) -> PreTrainedConfig:
+def encoder_config_from(settings: dict[str, Any]) -> PretrainedConfig:
     """Build a backbone's config anew: a live one carries its local path and its attention state."""
     settings = without_unsafe_keys(settings)
     for key in ("_name_or_path", "name_or_path", "auto_map", "architectures", "dtype", "torch_dtype"):
@@ -26,62 +26,29 @@ def encoder_config_from(settings: dict[str, Any]) -> PreTrainedConfig:
     # NEZHA's first checkpoints call themselves BERT.
     if model_type == NezhaConfig.model_type or settings.get("use_relative_position"):
         return NezhaConfig(**settings)
+    if model_type not in CONFIG_MAPPING:
+        raise ValueError(f"its model type {model_type!r} is unknown to transformers {transformers.__version__}")
     return AutoConfig.for_model(model_type, **settings)
 
 
-class PairConfig(PreTrainedConfig):
-    """Settings shared by both architectures. The heads' names are the labels in `id2label`.
-
-    Attributes:
-        prefix_ids, separator_ids, suffix_ids: what the tokenizer puts before, between and after two texts.
-        window_length: the tokens that the encoder sees at once, special ones included.
-        max_tokens: the tokens of one text that are read, in windows.
-        long_texts: "windows", or "truncate" to read a single window.
-        head: "evidence", "cls", "sbert" or "additive".
-        implies: pairs [B, A] of heads, where yes for B means yes for A.
-        thresholds: for each head, one for "all" pairs and any for a length group. None until calibrated.
-        fingerprint: the hash of the weights that the thresholds and calibration were chosen for.
-    """
+class PairConfig(Settings, PretrainedConfig):
+    """`Settings` describes the fields. Each config has an `__init__`, the form that transformers 4 and 5 share."""
 
     sub_configs: ClassVar[dict[str, Any]] = {"encoder_config": AutoConfig}
 
-    encoder_config: Any = None
-    format_version: int = FORMAT_VERSION
-    prefix_ids: Sequence[int] = ()
-    separator_ids: Sequence[int] = ()
-    suffix_ids: Sequence[int] = ()
-    pad_token_id: int = 0
-    unk_token_id: int | None = None
-    window_length: int = 128
-    max_tokens: int = 4096
-    long_texts: str = "windows"
-    head: str = "evidence"
-    head_size: int = 128
-    co_attention: bool = True
-    alignment_evidence: bool = True
-    symmetric: bool = True
-    head_dropout: float = 0.1
-    dropout_samples: int = 1
-    focal_gamma: float = 0.0
-    implies: Sequence[Sequence[str]] = ()
-    thresholds: dict[str, dict[str, float]] | None = None
-    fingerprint: str | None = None
-
-    def __post_init__(self, **kwargs: Any) -> None:
-        if self.format_version > FORMAT_VERSION:
-            raise ValueError(f"This model has format {self.format_version}. Upgrade likewise to open it.")
-        nested = self.encoder_config or {"model_type": "bert"}
+    def __init__(self, encoder_config: Any = None, **settings: Any) -> None:
+        fields = {name: settings.pop(name, getattr(Settings, name)) for name in FIELDS}
+        if fields["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"This model has format {fields['format_version']}. Upgrade likewise to open it.")
+        nested = encoder_config or {"model_type": "bert"}
         self.encoder_config = encoder_config_from(nested if isinstance(nested, dict) else nested.to_dict())
+        super().__init__(**settings)
+        self.update(fields)
         self.problem_type = "multi_label_classification"
         self.sentence_transformers = {"activation_fn": "torch.nn.modules.activation.Sigmoid"}
-        super().__post_init__(**kwargs)
 
-    def get_text_config(self, *args: Any, **kwargs: Any) -> PreTrainedConfig:
+    def get_text_config(self, *args: Any, **kwargs: Any) -> PretrainedConfig:
         return self.encoder_config
-
-    @property
-    def heads(self) -> list[str]:
-        return [self.id2label[position] for position in range(len(self.id2label))]
 
     @property
     def hidden_size(self) -> int:
@@ -89,12 +56,14 @@ class PairConfig(PreTrainedConfig):
 
 
 class BiEncoderConfig(PairConfig):
-    model_type = "likewise-bi-encoder"
+    model_type = BI_ENCODER
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
 
 
 class CrossEncoderConfig(PairConfig):
-    """`gated` is described in `CrossEncoderForSequenceClassification`."""
+    model_type = CROSS_ENCODER
 
-    model_type = "likewise-cross-encoder"
-
-    gated: bool = False
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)

@@ -1,16 +1,15 @@
 """The cross-encoder: the encoder sees both texts at once, with real segment ids and in a canonical order."""
 
-from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from .base import PairModel
+from .base import Heads, PairModel
 from .configuration import CrossEncoderConfig
-from .joint_reading import JointReader
 from .packed import is_bert_shaped
+from .sentence_encoder import SentenceEncoder
 
 # A gate must travel several units, and Adam moves a weight by about the learning rate in a step.
 _GATE_SCALE = 20.0
@@ -26,7 +25,6 @@ class CrossEncoderForSequenceClassification(PairModel):
     """
 
     config_class = CrossEncoderConfig
-    reader_class = JointReader
 
     def __init__(self, config: CrossEncoderConfig, backbone: PreTrainedModel | None = None) -> None:
         super().__init__(config, backbone)
@@ -37,13 +35,18 @@ class CrossEncoderForSequenceClassification(PairModel):
 
     @classmethod
     def from_encoder(
-        cls, backbone: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, heads: Sequence[str], **settings: Any
+        cls,
+        backbone: PreTrainedModel,
+        tokenizer: PreTrainedTokenizerBase,
+        heads: Heads,
+        sentences: SentenceEncoder,
+        **settings: Any,
     ) -> tuple[Self, PreTrainedTokenizerBase]:
         settings["gated"] = settings.get("gated", True) and is_bert_shaped(backbone.config)
         if settings["gated"]:
             segments = backbone.embeddings.token_type_embeddings.weight.data
             segments[1:] = segments[0].clone()
-        return super().from_encoder(backbone, tokenizer, heads, **settings)
+        return super().from_encoder(backbone, tokenizer, heads, sentences, **settings)
 
     def attention_gates(self) -> Tensor | None:
         return self.gates * _GATE_SCALE if self.config.gated else None

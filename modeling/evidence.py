@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from ..portable.ragged import PADDING, Side
 from .packed import MASKED
-from .ragged import PADDING, Side
 
 EVIDENCE_SIZE = 7
 SHARPNESS = 20.0
@@ -57,12 +57,12 @@ def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights[..., None]).sum(1) / weights.sum(1, keepdim=True).clamp(min=1e-6)
 
 
-def _present(side: Side) -> Tensor:
+def present_windows(side: Side) -> Tensor:
     return (side.windows.abs().amax(-1) > 0).to(side.windows.dtype)
 
 
 def pooled(side: Side) -> Tensor:
-    return weighted_mean(side.windows, _present(side))
+    return weighted_mean(side.windows, present_windows(side))
 
 
 def text_cosine(first: Side, second: Side) -> Tensor:
@@ -72,7 +72,7 @@ def text_cosine(first: Side, second: Side) -> Tensor:
     windows match the other's. For texts of one window the two are the same number.
     """
     whole = (normalize(pooled(first), dim=-1) * normalize(pooled(second), dim=-1)).sum(-1, keepdim=True)
-    left, right = _present(first), _present(second)
+    left, right = present_windows(first), present_windows(second)
     cosines = normalize(first.windows, dim=-1) @ normalize(second.windows, dim=-1).mT
     cosines = cosines.masked_fill(left[:, :, None] * right[:, None, :] == 0, -1)
     covered = torch.maximum(

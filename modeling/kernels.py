@@ -1,17 +1,31 @@
-"""Faster CPU forms of the two operations that take most of an encoder's time. The arithmetic is the same."""
+"""Other forms of torch's layers, with the same arithmetic: faster on a CPU, or safe in half precision."""
 
+from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-# torch sends fp32 products to MKL, which on AMD processors runs at half the speed of the oneDNN that torch also ships.
-_HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
 _SMALLEST_ONEDNN_WEIGHT = 128 * 128
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+@cache
+def _has_onednn() -> bool:
+    """torch sends fp32 products to MKL, which on AMD processors runs at half the speed of its oneDNN.
+
+    The operator is private, and a checkpoint outlives its torch, so it is tried before it is trusted.
+    """
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    square = torch.arange(4, dtype=torch.float32, device="cpu").view(2, 2)
+    try:
+        return _product(square, square, square[0]).equal(square @ square.T + square[0])
+    except (AttributeError, RuntimeError, TypeError):
+        return False
 
 
 class _OneDnnLinear(torch.autograd.Function):
@@ -30,16 +44,24 @@ class _OneDnnLinear(torch.autograd.Function):
 def linear(layer: nn.Module, inputs: Tensor) -> Tensor:
     """`layer(inputs)`. A layer that an adapter or a quantiser has replaced is simply called."""
     if (
-        _HAS_ONEDNN
-        and type(layer) is nn.Linear
+        type(layer) is nn.Linear
         and layer.weight.numel() >= _SMALLEST_ONEDNN_WEIGHT
         and inputs.is_cpu
         and inputs.dtype == torch.float32
         and not torch.is_autocast_enabled("cpu")
         and not torch.compiler.is_compiling()
+        and layer.bias is not None
+        and _has_onednn()
     ):
         return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
     return layer(inputs)
+
+
+class Float32Linear(nn.Linear):
+    """Works in single precision even when the model is cast to half: cosines near 1 need more digits."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return nn.functional.linear(inputs, self.weight.float(), None if self.bias is None else self.bias.float())
 
 
 def dropout(layer: nn.Dropout, inputs: Tensor) -> Tensor:

@@ -12,8 +12,9 @@ from transformers.models.bert.modeling_bert import BertIntermediate, BertOnlyMLM
 class NezhaConfig(BertConfig):
     model_type = "nezha"
 
-    vocab_size: int = 21128
-    max_relative_position: int = 64
+    def __init__(self, vocab_size: int = 21128, max_relative_position: int = 64, **settings: Any) -> None:
+        super().__init__(vocab_size=vocab_size, **settings)
+        self.max_relative_position = max_relative_position
 
 
 def relative_positions(length: int, width: int, reach: int, device: torch.device) -> Tensor:

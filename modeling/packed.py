@@ -1,28 +1,30 @@
 """Runs a BERT-shaped encoder's own layers on rows laid end to end, so that padding costs nothing."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
-from transformers import PreTrainedConfig, PreTrainedModel
-from transformers.models.bert.modeling_bert import BertOutput, BertSelfAttention
+from torch.utils.checkpoint import checkpoint
+from transformers import PretrainedConfig, PreTrainedModel
+from transformers.models.bert.modeling_bert import BertLayer, BertOutput, BertSelfAttention
 
 from .kernels import dropout, linear
 
 MASKED = -1e4
 
 
-def is_bert_shaped(config: PreTrainedConfig) -> bool:
+def is_bert_shaped(config: PretrainedConfig) -> bool:
     return config.model_type in ("bert", "roberta", "xlm-roberta") and not config.is_decoder
 
 
-def first_position(config: PreTrainedConfig) -> int:
+def first_position(config: PretrainedConfig) -> int:
     """RoBERTa's family numbers its positions from after the padding id."""
     return config.pad_token_id + 1 if config.model_type in ("roberta", "xlm-roberta", "camembert", "mpnet") else 0
 
 
-def longest_row(config: PreTrainedConfig) -> int:
+def longest_row(config: PretrainedConfig) -> int:
     return config.max_position_embeddings - first_position(config)
 
 
@@ -51,11 +53,13 @@ def _attend(attention: BertSelfAttention, states: Tensor, bias: Tensor | None, p
     projected = [linear(attention.get_submodule(name), states) for name in ("query", "key", "value")]
     grids = [packing.spread(flat) for flat in projected] if packing else projected
     query, key, value = (grid.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2) for grid in grids)
-    if not states.is_cpu:
+    # CUDA's fused attention fails when the bias alone needs a gradient, as the gates of a frozen encoder do.
+    only_bias_learns = bias is not None and bias.requires_grad and not query.requires_grad
+    if not (states.is_cpu or only_bias_learns):
         rate = attention.dropout.p * attention.training
         context = scaled_dot_product_attention(query, key, value, bias if bias is None else bias.to(query.dtype), rate)
     else:
-        with torch.autocast("cpu", enabled=False):
+        with torch.autocast(states.device.type, enabled=False):
             scores = (query.to(states.dtype) * query.shape[-1] ** -0.5) @ key.to(states.dtype).mT
             weights = (scores if bias is None else scores.add_(bias)).softmax(-1)
             context = dropout(attention.dropout, weights) @ value.to(states.dtype)
@@ -65,6 +69,12 @@ def _attend(attention: BertSelfAttention, states: Tensor, bias: Tensor | None, p
 
 def _add_and_norm(block: BertOutput, inputs: Tensor, residual: Tensor) -> Tensor:
     return block.LayerNorm(residual + dropout(block.dropout, linear(block.dense, inputs)))
+
+
+def _run_layer(layer: BertLayer, states: Tensor, bias: Tensor | None, packing: Packing | None) -> Tensor:
+    states = _add_and_norm(layer.attention.output, _attend(layer.attention.self, states, bias, packing), states)
+    widened = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, states))
+    return _add_and_norm(layer.output, widened, states)
 
 
 def run_bert_layers(
@@ -93,7 +103,7 @@ def run_bert_layers(
         bias = padding
         if gates is not None:
             bias = across * gates[depth, :, None, None] + (0 if padding is None else padding)
-        states = _add_and_norm(layer.attention.output, _attend(layer.attention.self, states, bias, packing), states)
-        widened = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, states))
-        states = _add_and_norm(layer.output, widened, states)
+        recompute = layer.gradient_checkpointing and layer.training
+        run = partial(checkpoint, _run_layer, use_reentrant=False) if recompute else _run_layer
+        states = run(layer, states, bias, packing)
     return states

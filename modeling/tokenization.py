@@ -4,13 +4,15 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, models, normalizers
-from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerBase, PreTrainedTokenizerFast
+from tokenizers import Tokenizer, models, normalizers, processors
+from transformers import AutoTokenizer, PretrainedConfig, PreTrainedTokenizerBase, PreTrainedTokenizerFast
+
+from .sentence_encoder import SentenceEncoder
 
 _SPECIAL_TOKENS = ("unk_token", "sep_token", "pad_token", "cls_token", "mask_token", "bos_token", "eos_token")
 
 
-def load_tokenizer(name: str | Path, config: PreTrainedConfig) -> PreTrainedTokenizerBase:
+def load_tokenizer(name: str | Path, config: PretrainedConfig) -> PreTrainedTokenizerBase:
     """The backbone's tokenizer as it was published. NEZHA, unknown to transformers, uses BERT's."""
     named = {"tokenizer_type": "bert"} if config.model_type == "nezha" else {"config": config}
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **named)
@@ -19,8 +21,29 @@ def load_tokenizer(name: str | Path, config: PreTrainedConfig) -> PreTrainedToke
     return tokenizer
 
 
-def for_pairs(tokenizer: PreTrainedTokenizerBase, max_tokens: int) -> PreTrainedTokenizerBase:
+def _with_separator(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
+    """A decoder that embeds by its last token has no way to join two texts, so it gets one."""
+    mark = tokenizer.eos_token or tokenizer.pad_token
+    if mark is None or (special_ids(tokenizer)["separator_ids"] and tokenizer.pad_token):
+        return tokenizer
+    single, backend = tokenizer("a"), Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    tokens, sides = single.tokens(), single.sequence_ids()
+    before, after = tokens[: sides.index(0)], tokens[len(sides) - sides[::-1].index(0) :]
+    specials = [(token, tokenizer.convert_tokens_to_ids(token)) for token in sorted({*before, *after, mark})]
+    backend.post_processor = processors.TemplateProcessing(
+        [*before, "$A", *after], [*before, "$A", mark, "$B", *after], specials
+    )
+    named = {name: str(token) for name in _SPECIAL_TOKENS if (token := getattr(tokenizer, name))}
+    return PreTrainedTokenizerFast(tokenizer_object=backend, **{"pad_token": mark} | named)
+
+
+def for_pairs(
+    tokenizer: PreTrainedTokenizerBase, max_tokens: int, sentences: SentenceEncoder
+) -> PreTrainedTokenizerBase:
     """A copy that ignores surrounding spaces and Unicode composition, and reads a typed "[SEP]" as text."""
+    tokenizer = _with_separator(tokenizer)
+    if not special_ids(tokenizer)["separator_ids"] or tokenizer.pad_token_id is None:
+        raise ValueError("its tokenizer has no token that could separate or pad two texts")
     settings: dict[str, Any] = {name: str(token) for name in _SPECIAL_TOKENS if (token := getattr(tokenizer, name))}
     settings |= {
         "split_special_tokens": True,
@@ -32,7 +55,14 @@ def for_pairs(tokenizer: PreTrainedTokenizerBase, max_tokens: int) -> PreTrained
         lowercase = json.loads(tokenizer.backend_tokenizer.normalizer.__getstate__()).get("lowercase", True)
         return type(tokenizer)(vocab=tokenizer.get_vocab(), do_lower_case=lowercase, **settings)
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-    steps = [normalizers.NFC(), normalizers.Strip(), *([backend.normalizer] if backend.normalizer else [])]
+    steps = [normalizers.NFC(), normalizers.Strip()]
+    if sentences.lower_case:
+        steps.append(normalizers.Lowercase())
+    if sentences.prompt.endswith(" ") and isinstance(backend.model, models.BPE):
+        # In such a vocabulary the prompt's last space belongs to the text's first token.
+        steps.append(normalizers.Prepend(" "))
+    if backend.normalizer:
+        steps.append(backend.normalizer)
     if isinstance(backend.model, models.Unigram):
         # A Unigram vocabulary holds "</s>" as an ordinary piece too, which split_special_tokens doesn't reach.
         steps += [normalizers.Replace(token, f"{token[0]} {token[1:]}") for token in tokenizer.all_special_tokens]
@@ -47,14 +77,9 @@ def special_ids(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:
     encoding = tokenizer("a", "b")
     ids, sides = encoding["input_ids"], encoding.sequence_ids()
     ends = [len(sides) - sides[::-1].index(side) for side in (0, 1)]
-    separator = ids[ends[0] : sides.index(1)]
-    if not separator or tokenizer.pad_token_id is None:
-        raise ValueError(
-            "its tokenizer has no separator or no padding, and a backbone must be a text encoder like BERT"
-        )
     return {
         "prefix_ids": ids[: sides.index(0)],
-        "separator_ids": separator,
+        "separator_ids": ids[ends[0] : sides.index(1)],
         "suffix_ids": ids[ends[1] :],
         "pad_token_id": tokenizer.pad_token_id,
         "unk_token_id": tokenizer.unk_token_id,

@@ -1,7 +1,9 @@
-"""The tests never leave this machine: the Hub is a stand-in, which serves tiny models under the real names."""
+"""The Hub is a stand-in on loopback, which serves tiny models under the real names."""
 
+import json
 import os
 import shutil
+import socket
 import sys
 import tempfile
 from types import SimpleNamespace
@@ -13,7 +15,10 @@ from tests.hub import TOKEN, Hub
 
 # The Hub client reads these as it is imported.
 HUB, HOME = Hub(), tempfile.TemporaryDirectory()
-for name in [name for name in os.environ if name.startswith(("HF_", "HUGGING"))]:
+_BEFORE = {name: value for name, value in os.environ.items() if name.startswith(("HF_", "HUGGING"))}
+# For the tests that download a real model in a process of their own. Workers inherit it from the first process.
+REAL_HUB = json.loads(os.environ.setdefault("LIKEWISE_TESTS_REAL_HUB", json.dumps(_BEFORE)))
+for name in _BEFORE:
     del os.environ[name]
 os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
@@ -75,6 +80,14 @@ def matcher(folder):
 def copy(trained, tmp_path):
     """A bi-encoder's folder that the test may change."""
     return shutil.copytree(trained("bi"), tmp_path / "model")
+
+
+@pytest.fixture
+def closed_port():
+    """A loopback port that is ours, and that nothing listens on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
 
 
 @pytest.fixture

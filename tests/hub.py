@@ -18,6 +18,7 @@ class Repo:
     private: bool
     files: dict = field(default_factory=dict)
     commits: int = 0
+    branches: dict = field(default_factory=dict)
 
     @property
     def sha(self):
@@ -60,11 +61,12 @@ class Handler(BaseHTTPRequestHandler):
             "/blobs/(?P<oid>.+)": self.put_blob,
             f"/api/models/{REPO}/preupload/.+": self.preupload,
             f"/{REPO}.git/info/lfs/objects/batch": self.lfs_batch,
-            f"/api/models/{REPO}/commit/.+": self.commit,
+            f"/api/models/{REPO}/commit/(?P<branch>.+)": self.commit,
+            f"/api/models/{REPO}/branch/(?P<branch>.+)": self.branch,
             f"/api/models/{REPO}/settings": self.settings,
             f"/api/models/{REPO}/tree/[^/]+/?(?P<folder>.*)": self.tree,
-            f"/api/models/{REPO}(?:/revision/.+)?": self.info,
-            f"/{REPO}/resolve/[^/]+/(?P<name>.+)": self.resolve,
+            f"/api/models/{REPO}(?:/revision/(?P<revision>.+))?": self.info,
+            f"/{REPO}/resolve/(?P<revision>[^/]+)/(?P<name>.+)": self.resolve,
         }.items():
             if found := re.fullmatch(pattern, unquote(urlsplit(self.path).path)):
                 arguments = found.groupdict()
@@ -110,7 +112,12 @@ class Handler(BaseHTTPRequestHandler):
         self.server.blobs[oid] = self.body
         return self.reply({})
 
-    def commit(self):
+    def branch(self, branch):
+        self.repo.branches.setdefault(branch, Repo(self.repo.private, dict(self.repo.files)))
+        self.reply({})
+
+    def commit(self, branch):
+        self.repo = self.repo if branch == "main" else self.repo.branches[branch]
         for line in map(json.loads, self.body.splitlines()):
             value = line["value"]
             if line["key"] == "file":
@@ -122,9 +129,16 @@ class Handler(BaseHTTPRequestHandler):
         self.repo.commits += 1
         self.reply({"commitUrl": f"{self.server.url}/{self.name}/commit/{self.repo.sha}", "commitOid": self.repo.sha})
 
-    def info(self):
+    def at(self, revision):
+        versions = {"main": self.repo, None: self.repo, **self.repo.branches}
+        return (versions | {version.sha: version for version in versions.values()}).get(revision)
+
+    def info(self, revision):
+        self.repo = self.at(revision)
+        if self.repo is None:
+            return self.reply({}, 404, X_Error_Code="RevisionNotFound")
         siblings = [{"rfilename": name} for name in self.repo.files]
-        self.reply({"id": self.name, "sha": self.repo.sha, "private": self.repo.private, "siblings": siblings})
+        return self.reply({"id": self.name, "sha": self.repo.sha, "private": self.repo.private, "siblings": siblings})
 
     def tree(self, folder):
         files = {name: data for name, data in self.repo.files.items() if name.startswith(folder)}
@@ -132,7 +146,8 @@ class Handler(BaseHTTPRequestHandler):
             [{"type": "file", "path": name, "size": len(data), "oid": etag(data)} for name, data in files.items()]
         )
 
-    def resolve(self, name):
+    def resolve(self, revision, name):
+        self.repo = self.at(revision) or self.repo
         if name not in self.repo.files:
             return self.reply({}, 404, X_Error_Code="EntryNotFound", X_Repo_Commit=self.repo.sha)
         return self.reply(self.repo.files[name], ETag=f'"{etag(self.repo.files[name])}"', X_Repo_Commit=self.repo.sha)

@@ -33,6 +33,10 @@ def write_rows(file, rows, **options):
     return file
 
 
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 HEADLINES = [row["text"] for row in read_rows(EXAMPLES / "headlines.csv")]
 PAIRS = [(row["text_a"], row["text_b"]) for row in read_rows(TEST)]
 LETTERS = string.ascii_lowercase + string.digits

@@ -39,7 +39,9 @@ train = ["train", pairs, "--dev", DEV, "--backbone", backbone, "--recipe", recip
 app(list(map(str, train)), standalone_mode=False)
 
 sizes, predict = [], Matcher.predict
-Matcher.predict = lambda self, pairs: sizes.append(len(pairs)) or predict(self, pairs)
+Matcher.predict = lambda self, pairs, **options: (
+    sizes.extend([len(pairs)] * bool(pairs)) or predict(self, pairs, **options)
+)
 files._CHUNK_ROWS = 100
 app(list(map(str, ["predict", folder / "model", TRAIN, "-o", folder / "scored.csv"])), standalone_mode=False)
 (folder / f"scored-by-{rank}.json").write_text(json.dumps(sizes))

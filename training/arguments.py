@@ -1,10 +1,14 @@
 """A recipe as the Trainer's arguments, for the hardware at hand."""
 
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from transformers import PrinterCallback, Trainer, TrainingArguments
+from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from ..errors import LikewiseError
 from ..processes import processes
@@ -13,15 +17,49 @@ from .callbacks import Progress
 from .methods.optimizers import safe_learning_rate
 from .recipe import Recipe
 
+_TENSORBOARD_FOLDER = "TENSORBOARD_LOGGING_DIR"
+
+
+class Logging(NamedTuple):
+    """The Trainer's loggers that get the loss, and the folder of those that write files."""
+
+    to: Sequence[str] = ()
+    folder: Path = Path()
+
+    def check(self) -> "Logging":
+        for name in self.to:
+            if name not in INTEGRATION_TO_CALLBACK:
+                raise LikewiseError(
+                    f"--report-to takes {', '.join(sorted(INTEGRATION_TO_CALLBACK))}, and not {name!r}."
+                )
+            if name not in get_available_reporting_integrations():
+                raise LikewiseError(f"--report-to {name} needs that library. Run: pip install {name}")
+        return self
+
+    @contextmanager
+    def directed(self) -> Iterator[None]:
+        """TensorBoard would write among the checkpoints, which are removed. Only the environment can stop it."""
+        is_ours = bool(self.to) and _TENSORBOARD_FOLDER not in os.environ
+        if is_ours:
+            os.environ[_TENSORBOARD_FOLDER] = str(self.folder)
+        try:
+            yield
+        finally:
+            if is_ours:
+                del os.environ[_TENSORBOARD_FOLDER]
+
+
+_SILENT = Logging()
+
 
 def _mixed_precision() -> dict[str, bool]:
     """bf16 where the hardware multiplies in it, which recent CPUs do too; fp16 on older GPUs."""
     if torch.cuda.is_available():
         return {"bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16": True}
-    return {"bf16": bool(torch.cpu.get_capabilities().get("avx512_bf16"))}
+    return {"bf16": not torch.accelerator.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))}
 
 
-def training_arguments(recipe: Recipe, folder: Path, hidden_size: int) -> TrainingArguments:
+def training_arguments(recipe: Recipe, folder: Path, hidden_size: int, logging: Logging = _SILENT) -> TrainingArguments:
     """`recipe.batch_size` is the whole step's, so that a run is the same on any number of processes."""
     parts = processes().num_processes * recipe.accumulation
     if recipe.batch_size % parts:
@@ -38,12 +76,15 @@ def training_arguments(recipe: Recipe, folder: Path, hidden_size: int) -> Traini
         warmup_steps=recipe.warmup,
         max_grad_norm=recipe.clipping,
         seed=recipe.seed,
-        use_cpu=not on_gpu,
+        use_cpu=not torch.accelerator.is_available(),
         dataloader_pin_memory=on_gpu,
         ddp_find_unused_parameters=False,
         save_strategy="no",
-        logging_strategy="no",
-        report_to="none",
+        logging_strategy="steps" if logging.to else "no",
+        logging_steps=10,
+        logging_first_step=True,
+        report_to=list(logging.to) or "none",
+        run_name=logging.folder.stem if logging.to else None,
         disable_tqdm=True,
         **precision,
     )

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
-from transformers import PreTrainedTokenizerBase
-
+from ..data.seen import Seen
 from ..errors import LikewiseError, first_line
+from ..scoring.tokenizer import TextTokenizer
+from ..storage.layouts import SEEN
+from ..storage.reading import locate_backbone
 from ..terminal import quiet_libraries
 from .recipe import DEFAULT_BACKBONE
 
@@ -13,26 +16,35 @@ _MOST_UNKNOWN, _TEXTS_CHECKED, _CHARACTERS_CHECKED = 0.2, 2000, 2000
 
 
 @contextmanager
-def opening_backbone(name: str | None) -> Iterator[str]:
+def opening_backbone(name: str | None, allow_pickle: bool = False) -> Iterator[Path]:
+    """The backbone's folder. An error inside the block is reported as the backbone's."""
     if name is None:
         raise LikewiseError("This recipe was run on a backbone from a local folder. Name it again with --backbone.")
     try:
         with quiet_libraries():
-            yield name
-    except (LikewiseError, MemoryError):
+            yield locate_backbone(name, allow_pickle)
+    except MemoryError:
         raise
     except Exception as error:
-        advice = "Check the network, and that --backbone names a text encoder on the Hub or in a folder."
-        if "model.safetensors" in str(error):
-            advice = "If it has only a pytorch_model.bin, which is a pickle, and you trust it, pass --allow-pickle."
-        raise LikewiseError(f"Can't load the backbone {name}: {first_line(error)}. {advice}") from error
+        advice = "" if isinstance(error, LikewiseError) else " Choose another --backbone."
+        if "model.safetensors" in str(error) and not allow_pickle:
+            advice = " If it has only a pytorch_model.bin, which is a pickle, and you trust it, pass --allow-pickle."
+        raise LikewiseError(f"Can't load the backbone {name}: {first_line(error)}.{advice}") from error
 
 
-def require_readable(tokenizer: PreTrainedTokenizerBase, texts: Sequence[str], name: str) -> None:
+def seen_by_backbone(name: str | None) -> Seen:
+    """What a backbone that likewise adapted or trained has seen of the user's texts."""
+    is_ours = name is not None and (Path(name) / SEEN).is_file()
+    return Seen.load(Path(str(name))) if is_ours else Seen(complete=True)
+
+
+def require_readable(tokenizer: TextTokenizer, unknown_id: int | None, texts: Sequence[str], name: str) -> None:
     """Refuse a vocabulary that turns much of the training text into unknown tokens."""
     sample = [text[:_CHARACTERS_CHECKED] for text in texts[:: max(1, len(texts) // _TEXTS_CHECKED)]]
-    encoded = tokenizer(sample, add_special_tokens=False, verbose=False)["input_ids"]
-    unknown = sum(ids.count(tokenizer.unk_token_id) / len(ids) if ids else 1 for ids in encoded) / len(encoded)
+    encoded = tokenizer(sample)
+    unknown = sum(
+        ids.count(-1 if unknown_id is None else unknown_id) / len(ids) if ids else 1 for ids in encoded
+    ) / len(encoded)
     if unknown > _MOST_UNKNOWN:
         better = "a backbone made for their script" if name == DEFAULT_BACKBONE else f"--backbone {DEFAULT_BACKBONE}"
         raise LikewiseError(

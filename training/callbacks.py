@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from transformers import TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
-from ..storage.outputs import new_file
+from ..storage.staging import new_file
 from ..terminal import note
 from .trainer import diverged
 
@@ -41,7 +41,7 @@ class EarlyStopping(TrainerCallback):
         if args.num_train_epochs <= 1 or not _ends_epoch(state):
             return
         self.scores.append(broadcast_object_list([self.dev_score()])[0])
-        note(f"Epoch {len(self.scores)}: average precision on dev {self.scores[-1]:.4f}")
+        note(f"Epoch {len(self.scores)}: the ranking metric on dev is {self.scores[-1]:.4f}")
         if self.best_epoch == len(self.scores):
             self.best = {name: weight.detach().to("cpu", copy=True) for name, weight in self.weights.items()}
         control.should_training_stop |= len(self.scores) - self.best_epoch >= self.patience

@@ -1,24 +1,41 @@
 """Fits one model's weights: the probe, and then fine-tuning."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from torch import nn
 
-from ..data.pairs import Pairs
-from ..errors import LikewiseError
+from ..data.pairs import Pairs, TextPair, as_dataset
 from ..evaluation.metrics import Answers, mean_metrics
-from ..matcher import Matcher
 from ..modeling import PairModel
-from ..scoring.backends.pytorch import TorchScorer
+from ..portable.arrays import sigmoid
+from ..portable.kind import targets_of
+from ..scoring.decision import length_groups
+from ..scoring.model import ModelScorer
 from ..terminal import note, quiet_libraries
-from .arguments import run_with_progress, training_arguments
+from .arguments import Logging, run_with_progress, training_arguments
 from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
+from .methods import METHODS
 from .probe import fit_probe, fit_rarity
 from .recipe import Recipe
 from .trainer import PairTrainer
+
+
+class Examples(NamedTuple):
+    """`labels` has a column for each head or, if they are soft, for each logit. NaN is a blank."""
+
+    texts: list[TextPair]
+    labels: np.ndarray
+
+
+class Place(NamedTuple):
+    """Where a run keeps its checkpoints, and where it logs."""
+
+    folder: Path
+    logging: Logging = Logging()
 
 
 @contextmanager
@@ -27,47 +44,56 @@ def _set_for_training(model: PairModel, recipe: Recipe) -> Iterator[None]:
     layers = {layer: layer.p for layer in model.backbone.modules() if isinstance(layer, nn.Dropout)}
     for layer in layers if recipe.dropout is not None else ():
         layer.p = recipe.dropout or 0.0
-    if recipe.r_drop and not any(layer.p for layer in layers):
-        raise LikewiseError("R-Drop compares two dropout passes, and this encoder has no dropout. Set dropout: 0.1.")
-    frozen = {"embeddings": model.get_input_embeddings(), "encoder": model.backbone, "nothing": nn.Identity()}
-    frozen[recipe.freeze].requires_grad_(False)
+    for method in METHODS:
+        method.check(recipe, model)
+    frozen = {"embeddings": [model.get_input_embeddings()], "encoder": [model.backbone, model.classifier.projection]}
+    for module in frozen.get(recipe.freeze, ()):
+        module.requires_grad_(False)
     yield
     model.requires_grad_(True)
     for layer, rate in layers.items():
         layer.p = rate
 
 
-def fit(scorer: TorchScorer, train: Pairs, dev: Pairs, recipe: Recipe, folder: Path) -> dict[str, Any]:
-    """Go on from the last checkpoint in `folder`, if there is one. Returns facts about the run."""
-    arguments = training_arguments(recipe, folder, scorer.config.hidden_size)
-    model, checkpoint = scorer.model.to(arguments.device), last_checkpoint(folder)
+def _dev_score(scorer: ModelScorer, dev: Pairs) -> float:
+    probabilities = sigmoid(scorer.score(dev.texts).logits)
+    verdicts = scorer.decision.verdicts(probabilities, length_groups(dev.texts))
+    return mean_metrics(dev.outputs, Answers(probabilities, verdicts, verdicts), dev.labels)["ranking"]
 
-    def dev_score() -> float:
-        predicted = Matcher(scorer).predict(dev.texts)
-        answers = Answers(predicted.probabilities, predicted.matches, predicted.matches)
-        return mean_metrics(answers, dev.labels)["average_precision"]
 
+def fit(
+    scorer: ModelScorer, train: Examples, dev: Pairs, recipe: Recipe, place: Place, kept: Collection[str] = ()
+) -> dict[str, Any]:
+    """Go on from the last checkpoint, if there is one. Returns facts about the run.
+
+    `kept` names the heads that were trained before: their probe stays, and so do the token tables.
+    """
+    assert scorer.trainable is not None
+    arguments = training_arguments(recipe, place.folder, scorer.settings.hidden_size, place.logging)
+    model, checkpoint = scorer.trainable.to(arguments.device), last_checkpoint(place.folder)
+    new_heads = [head for head in model.config.outputs if head.name not in kept]
     with _set_for_training(model, recipe), quiet_libraries():
-        if model.head.rarity:
-            fit_rarity(scorer, train, model.head.rarity.table)
-        if model.head.probe and recipe.probe_pairs and not checkpoint:
-            fit_probe(scorer, train, recipe)
-        stopping = EarlyStopping(model, dev_score, recipe.patience)
+        if model.classifier.rarity and not kept:
+            fit_rarity(scorer, [text for pair in train.texts for text in pair], model.classifier.rarity.table)
+        if model.classifier.probe and recipe.probe_pairs and new_heads and not checkpoint:
+            fit_probe(scorer, model, train.texts, targets_of(model.config.outputs, train.labels), recipe, new_heads)
+        stopping = EarlyStopping(model, lambda: _dev_score(scorer, dev), recipe.patience)
         if checkpoint:
             note(f"Resuming from {checkpoint}.")
             stopping.load(checkpoint)
         if recipe.epochs:
-            trainer = PairTrainer(
-                model,
-                arguments,
-                train_dataset=train.to_dataset(),
-                processing_class=scorer.tokenizer,
-                callbacks=[stopping, Checkpoints(stopping, recipe.checkpoint_steps)],
-                recipe=recipe,
-            )
-            run_with_progress(trainer, checkpoint)
+            with place.logging.directed():
+                trainer = PairTrainer(
+                    model,
+                    arguments,
+                    train_dataset=as_dataset(*train),
+                    processing_class=scorer.tokenizer.pretrained,
+                    callbacks=[stopping, Checkpoints(stopping, recipe.checkpoint_steps)],
+                    recipe=Recipe.load(recipe),
+                )
+                run_with_progress(trainer, checkpoint)
     return {
-        "examples": len(train),
+        "examples": len(train.texts),
         "epochs_run": len(stopping.scores) or recipe.epochs,
         "epoch_kept": stopping.best_epoch if stopping.scores else recipe.epochs,
         "learning_rate": arguments.learning_rate,

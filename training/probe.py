@@ -1,74 +1,80 @@
-"""What the head learns before any fine-tuning: each token's rarity, and the probe, by logistic regression."""
+"""What the head learns before any fine-tuning: each token's rarity, and the probe."""
+
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import torch
-from sklearn.linear_model import LogisticRegression
 
-from ..data.pairs import Pairs
-from ..modeling.ragged import compare, flatten
-from ..scoring.backends.pytorch import TorchScorer
+from ..data.pairs import TextPair
+from ..modeling import PairModel
+from ..modeling.tensors import side_on
+from ..portable.kind import Head, Kind
+from ..portable.ragged import Side
+from ..scoring.model import ModelScorer
+from .linear import fit_linear, summed_loss
+from .privacy import text_counts
 from .recipe import Recipe
 
-_PAIRS_AT_ONCE, _RARE_CLASS_PAIRS, _RARITY_TEXTS = 64, 20, 100_000
+_RARE_CLASS_PAIRS = 20
 _C_CHOICES, _FOLDS = (0.01, 0.03, 0.1, 0.3), 5
 
 
-def _sample(pairs: Pairs, count: int, seed: int) -> Pairs:
-    """A random sample, topped up so that no class of any head is missed."""
-    order = np.random.default_rng(seed).permutation(len(pairs))
-    classes = [order[np.rint(column[order]) == value] for column in pairs.labels.T for value in (0, 1)]
-    return pairs.select(np.unique(np.concatenate([order[:count], *(rows[:_RARE_CLASS_PAIRS] for rows in classes)])))
+def _sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """The rows of a random sample, topped up so that no class of any head is missed."""
+    order = np.random.default_rng(seed).permutation(len(targets))
+    classes = [order[np.rint(column[order]) == value] for column in targets.T for value in (0, 1)]
+    return np.unique(np.concatenate([order[:count], *(rows[:_RARE_CLASS_PAIRS] for rows in classes)]))
 
 
-def fit_rarity(scorer: TorchScorer, pairs: Pairs, table: torch.Tensor) -> None:
-    texts = sorted({text for pair in pairs.texts for text in pair})
-    tokens = scorer.tokenize(texts[:: 1 + len(texts) // _RARITY_TEXTS])
-    counts = np.bincount(flatten([list(set(ids)) for ids in tokens]), minlength=len(table))
-    table.copy_(torch.from_numpy(1 - np.log1p(counts) / np.log1p(len(tokens) + 1)))
+def fit_rarity(scorer: ModelScorer, texts: Sequence[str], table: torch.Tensor) -> None:
+    counts, total = text_counts(scorer.tokenizer, texts, len(table))
+    table.copy_(torch.from_numpy(1 - np.log1p(counts) / np.log1p(total + 1)))
 
 
-@torch.no_grad()
-def probe_numbers(scorer: TorchScorer, pairs: Pairs) -> np.ndarray:
-    head, numbers = scorer.model.head, []
-    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-        tokens = scorer.tokenize([text for pair in pairs.texts[start : start + _PAIRS_AT_ONCE] for text in pair])
-        texts = scorer.reader.read_pairs(scorer.run_encoder, list(zip(tokens[::2], tokens[1::2], strict=True)))
-        firsts = np.arange(0, len(tokens), 2)
-        numbers.append(compare(lambda a, b: head.features(a, b).numbers, texts, firsts, texts, firsts + 1))
-    return torch.cat(numbers).double().cpu().numpy()
+def probe_numbers(scorer: ModelScorer, model: PairModel, pairs: Sequence[TextPair]) -> np.ndarray:
+    @torch.no_grad()
+    def numbers(first: Side, second: Side) -> np.ndarray:
+        sides = side_on(model.device, first), side_on(model.device, second)
+        return model.classifier.features(*sides).numbers.cpu().numpy()
+
+    return scorer.run(numbers, scorer.tokenize_pairs(pairs)).astype(float)
 
 
-def _regression(inputs: np.ndarray, targets: np.ndarray, c: float) -> LogisticRegression:
-    """Each pair stands once as yes and once as no, weighted by its label, which a teacher may have made soft."""
-    return LogisticRegression(C=c, max_iter=1000).fit(
-        np.concatenate([inputs, inputs]), np.repeat([1, 0], len(inputs)), np.concatenate([targets, 1 - targets])
-    )
-
-
-def choose_c(inputs: np.ndarray, targets: np.ndarray) -> float:
+def choose_c(kind: Kind, inputs: np.ndarray, targets: np.ndarray) -> float:
     """By cross-validation. Fine-tuning hardly moves the probe, so weights that fit the sample's noise would stay."""
-    folds = targets.argsort(kind="stable").argsort() % _FOLDS
+    folds = np.lexsort(targets.T).argsort() % _FOLDS
 
     def held_out_loss(c: float) -> float:
-        logits = np.zeros(len(targets))
+        scores = np.zeros(targets.shape)
         for held in (folds == fold for fold in np.unique(folds)):
-            logits[held] = _regression(inputs[~held], targets[~held], c).decision_function(inputs[held])
-        return (np.logaddexp(0, logits) - targets * logits).sum()
+            weights = fit_linear(kind, inputs[~held], targets[~held], c)
+            scores[held] = inputs[held] @ weights[:-1] + weights[-1]
+        return summed_loss(kind, scores, targets)
 
     return min(_C_CHOICES, key=held_out_loss)
 
 
 @torch.no_grad()
-def fit_probe(scorer: TorchScorer, pairs: Pairs, recipe: Recipe) -> None:
-    probe, sample = scorer.model.head.probe, _sample(pairs, recipe.probe_pairs, recipe.seed)
+def fit_probe(
+    scorer: ModelScorer,
+    model: PairModel,
+    pairs: Sequence[TextPair],
+    targets: np.ndarray,
+    recipe: Recipe,
+    heads: Collection[Head],
+) -> None:
+    """Fit these heads' rows. If they are not all, the others' standardisation stays."""
+    probe, rows = model.classifier.probe, _sample(targets, recipe.probe_pairs, recipe.seed)
     assert probe is not None
-    numbers = probe_numbers(scorer, sample)
-    # The floor keeps a number that hardly varies now from exploding once the encoder moves.
-    center, spread = numbers.mean(0), np.maximum(numbers.std(0), 0.02)
-    probe.center.copy_(torch.from_numpy(center))
-    probe.spread.copy_(torch.from_numpy(spread))
-    for head, labels in enumerate(sample.labels.T):
-        inputs, targets = ((numbers - center) / spread)[~np.isnan(labels)], labels[~np.isnan(labels)]
-        fitted = _regression(inputs, targets, recipe.probe_c or choose_c(inputs, targets))
-        probe.linear.weight[head] = torch.from_numpy(fitted.coef_[0])
-        probe.linear.bias[head] = float(fitted.intercept_[0])
+    numbers = probe_numbers(scorer, model, [pairs[row] for row in rows])
+    if len(heads) == len(model.config.heads):
+        probe.center.copy_(torch.from_numpy(numbers.mean(0)))
+        # The floor keeps a number that hardly varies now from exploding once the encoder moves.
+        probe.spread.copy_(torch.from_numpy(np.maximum(numbers.std(0), 0.02)))
+    standard = (numbers - probe.center.cpu().numpy()) / probe.spread.cpu().numpy()
+    for head in heads:
+        given = ~np.isnan(targets[rows, head.columns.start])
+        inputs, wanted = standard[given], targets[rows[given], head.columns]
+        weights = fit_linear(head.kind, inputs, wanted, recipe.probe_c or choose_c(head.kind, inputs, wanted))
+        probe.linear.weight[head.columns] = torch.from_numpy(weights[:-1].T).to(probe.center)
+        probe.linear.bias[head.columns] = torch.from_numpy(weights[-1]).to(probe.center)

@@ -1,68 +1,79 @@
 """A recipe: every choice of a training run, typed and validated. It is saved with the model."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from ..errors import LikewiseError
-from ..evaluation.thresholds import Goal
 from ..storage.outputs import PathLike
+from .methods import Methods
+
+if TYPE_CHECKING:
+    from ..scoring.decision import Goal
 
 DEFAULT_BACKBONE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _SHIPPED = Path(__file__).parent / "recipes"
 
 
-class Recipe(BaseModel):
-    """docs/training.md describes each field."""
+# The settings that fix a model's shape, which training it further can't change.
+SHAPE = ("backbone", "prompt", "architecture", "head", "co_attention", "alignment_evidence", "gated", "symmetric")
+
+
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    return Field(default=default, description=description, **limits)
+
+
+class Recipe(Methods):
+    """Every choice of a training run. Each field is also a flag of `train`, and docs/settings.md says more of it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    backbone: str | None = DEFAULT_BACKBONE
-    architecture: Literal["bi", "cross"] = "bi"
-    head: Literal["evidence", "cls", "sbert", "additive"] = "evidence"
-    co_attention: bool | None = None
-    alignment_evidence: bool | None = None
-    gated: bool = True
-    symmetric: bool = True
-    implies: list[str] = []
-    meaning: dict[str, str] = {}
+    backbone: str | None = _setting(DEFAULT_BACKBONE, "A Hugging Face text encoder: a Hub id or a folder.")
+    prompt: str | None = _setting(None, "What the encoder reads before each text, in place of the backbone's own.")
+    architecture: Literal["bi", "cross"] = _setting("bi", "bi or cross.")
+    head: Literal["evidence", "cls", "sbert", "additive"] = _setting("evidence", "evidence, cls, sbert or additive.")
+    co_attention: bool | None = _setting(None, "By default on for the evidence head.")
+    alignment_evidence: bool | None = _setting(None, "By default on for the evidence head.")
+    gated: bool = _setting(True, "The cross-encoder's gated join.")
+    symmetric: bool = _setting(True, "Whether the texts' order is ignored.")
+    implies: list[str] = _setting([], "B:A, where yes for head B means yes for head A.")
+    meaning: dict[str, str] = _setting({}, "HEAD=WORDS: what a match means, for the card.")
 
-    max_length: int = Field(default=128, ge=8)
-    max_tokens: int = Field(default=4096, ge=8, le=8192)
-    long_texts: Literal["windows", "truncate"] = "windows"
+    max_length: int = _setting(128, "Tokens that the encoder sees at once; longer texts take several windows.", ge=8)
+    max_tokens: int = _setting(4096, "Tokens that are read of each text.", ge=8, le=8192)
+    long_texts: Literal["windows", "truncate"] = _setting("windows", "windows or truncate.")
 
-    seed: int = Field(default=0, ge=0, lt=2**31)
-    probe_pairs: int = Field(default=800, ge=0)
-    probe_c: float | None = Field(default=None, gt=0)
-    epochs: int = Field(default=2, ge=0)
-    patience: int = Field(default=1, ge=1)
-    batch_size: int = Field(default=32, ge=1)
-    accumulation: int = Field(default=1, ge=1)
-    optimizer: Literal["adamw", "lookahead"] = "adamw"
-    learning_rate: float | None = Field(default=None, gt=0)
-    bottom_rate: float = Field(default=0.15, gt=0, le=1)
-    head_learning_rate: float = Field(default=4e-3, gt=0)
-    weight_decay: float = Field(default=0.01, ge=0)
-    warmup: float = Field(default=0.1, ge=0, lt=1)
-    clipping: float = Field(default=1.0, ge=0)
-    freeze: Literal["nothing", "embeddings", "encoder"] = "embeddings"
-    mixed_precision: bool = True
-    checkpoint_steps: int = Field(default=500, ge=1)
+    seed: int = _setting(0, "Seeds the split, the order and the weights.", ge=0, lt=2**31)
+    probe_pairs: int = _setting(800, "Pairs that the probe is fitted on.", ge=0)
+    probe_c: float | None = _setting(None, "The inverse of the probe's penalty. By default cross-validated.", gt=0)
+    epochs: int = _setting(2, "The most passes over the data.", ge=0)
+    patience: int = _setting(1, "Epochs without a gain before stopping.", ge=1)
+    batch_size: int = _setting(32, "Pairs in a step, over all processes.", ge=1)
+    accumulation: int = _setting(1, "Parts that a step is computed in.", ge=1)
+    optimizer: Literal["adamw", "lookahead"] = _setting("adamw", "adamw or lookahead.")
+    learning_rate: float | None = _setting(None, "The encoder's top layer's rate. By default from its width.", gt=0)
+    bottom_rate: float = _setting(0.15, "The lowest layer's share of that rate.", gt=0, le=1)
+    head_learning_rate: float = _setting(4e-3, "The head's rate.", gt=0)
+    weight_decay: float = _setting(0.01, "Not on biases and norms.", ge=0)
+    warmup: float = _setting(0.1, "The share of steps that the rate rises for.", ge=0, lt=1)
+    clipping: float = _setting(1.0, "Of the gradient's norm.", ge=0)
+    freeze: Literal["nothing", "embeddings", "encoder"] = _setting("embeddings", "embeddings, encoder or nothing.")
+    mixed_precision: bool = _setting(True, "On a GPU, and on a CPU with AVX-512 bf16.")
+    checkpoint_steps: int = _setting(500, "Steps between checkpoints.", ge=1)
 
-    dropout: float | None = Field(default=0.0, ge=0, lt=1)
-    head_dropout: float = Field(default=0.1, ge=0, lt=1)
-    dropout_samples: int = Field(default=1, ge=1)
-    focal_gamma: float = Field(default=0.0, ge=0)
-    r_drop: float = Field(default=0.0, ge=0)
-    fgm: float = Field(default=0.0, ge=0)
-    swap: bool = False
-    cross_label: bool = False
-    replay_share: float = Field(default=0.2, gt=0, lt=1)
+    dropout: float | None = _setting(0.0, "The encoder's, while training; null keeps the backbone's.", ge=0, lt=1)
+    head_dropout: float = _setting(0.1, "The head's.", ge=0, lt=1)
+    dropout_samples: int = _setting(1, "Multi-sample dropout: masks before the head, averaged.", ge=1)
+    focal_gamma: float = _setting(0.0, "Focal loss.", ge=0)
 
-    precision: float | None = Field(default=None, gt=0, le=1)
-    threshold: float | None = Field(default=None, gt=0, lt=1)
+    precision: float | None = _setting(None, "Choose thresholds for this precision, not for the best F1.", gt=0, le=1)
+    threshold: float | None = _setting(None, "Fix the thresholds.", gt=0, lt=1)
+
+    @field_validator("dropout", mode="before")
+    @classmethod
+    def _null_as_typed(cls, value: Any) -> Any:
+        return None if value == "null" else value
 
     @field_validator("backbone", mode="before")
     @classmethod
@@ -89,9 +100,7 @@ class Recipe(BaseModel):
         """A shipped recipe's name or a YAML or JSON file, overruled by any `overrides` that are not None."""
         settings = recipe.model_dump() if isinstance(recipe, Recipe) else _read(recipe)
         try:
-            return cls.model_validate(
-                settings | {name: value for name, value in overrides.items() if value is not None}
-            )
+            return cls.model_validate(_overruled(settings, given_settings(overrides)))
         except ValidationError as error:
             faults = (
                 f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ").replace("Value error, ", "")
@@ -101,7 +110,9 @@ class Recipe(BaseModel):
             raise LikewiseError(f"The recipe is not valid. {problems}.") from None
 
     @property
-    def goal(self) -> Goal:
+    def goal(self) -> "Goal":
+        from ..scoring.decision import Goal
+
         return Goal(self.precision, self.threshold)
 
     def model_settings(self) -> dict[str, Any]:
@@ -118,7 +129,27 @@ class Recipe(BaseModel):
         return self.model_dump() | ({"backbone": None} if is_local else {})
 
 
+def given_settings(overrides: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not None, with `directional` as the setting that it stands for."""
+    given = {name: value for name, value in overrides.items() if value is not None}
+    if given.pop("directional", False):
+        given["symmetric"] = False
+    return given
+
+
+def _overruled(settings: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A flag also overrules those of a file's settings that can't stand beside it."""
+    if given.get("architecture") == "bi" and settings.get("head") == "cls":
+        # The Sohu system's bi-encoder.
+        settings = settings | {"head": "sbert", "co_attention": True}
+    if "precision" in given or "threshold" in given:
+        settings = settings | {"precision": None, "threshold": None}
+    return settings | given
+
+
 def _read(recipe: PathLike) -> dict[str, Any]:
+    import yaml
+
     shipped = {file.stem: file for file in _SHIPPED.glob("*.yaml")}
     file = shipped.get(str(recipe), Path(recipe))
     if not file.is_file():

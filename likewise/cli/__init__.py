@@ -9,6 +9,7 @@ import typer
 from ..errors import LikewiseError, first_line
 from ..terminal import printable
 from . import building, checking, collections, using
+from .options import OnceEach
 
 app = typer.Typer(
     help="Train, check and publish models that say whether two texts mean the same.",
@@ -32,7 +33,7 @@ for _command in (
     collections.search,
     collections.dedupe,
 ):
-    app.command()(_command)
+    app.command(cls=OnceEach)(_command)
 
 
 def main() -> None:

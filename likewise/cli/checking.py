@@ -7,18 +7,13 @@ from . import options as flag
 from .display import show, show_json
 
 
-@flag.reads(*flag.LABELLED_PAIRS)
-def check(
-    data: flag.Files,
-    as_json: flag.AsJson = False,
-    dev: flag.Dev = None,
-    implies: flag.Implies = None,
-    **reading: Any,
-) -> None:
+@flag.takes("dev", "implies", *flag.LABELLED_PAIRS)
+def check(data: flag.Files, as_json: flag.AsJson = False, **flags: Any) -> None:
     """Show how files of labelled pairs are read, without training."""
     from ..data.checking import check_sources
+    from ..data.consistency import shown_counts
 
-    report = check_sources(data, dev, implies or (), ReadOptions(**reading))
+    report = check_sources(data, flags.pop("dev", None), flags.pop("implies", ()), ReadOptions.of(flags))
     if as_json:
         show_json(report)
         return
@@ -34,6 +29,6 @@ def check(
             show(f"  {remark}")
     show(f"{report['rows']:,} usable rows, {report['skipped']:,} skipped")
     for head, counts in report["heads"].items():
-        show(f"  {head}: {counts['positive']:,} yes, {counts['negative']:,} no")
+        show(f"  {head}: {shown_counts(counts)}")
     for finding in report["findings"]:
         show(finding)

@@ -6,28 +6,30 @@ from typer import Argument, Option
 
 import likewise
 
-from ..storage.outputs import check_folder
+from ..storage.layouts import INDEX
+from ..storage.outputs import folder_output
 from ..tables.options import ReadOptions
-from ..tables.writing import check_output
 from . import options as flag
 from .display import show, show_json, show_table
+from .using import open_matcher
 
 
-@flag.reads("text", "id")
+@flag.takes("overwrite", "id", *flag.PLACEMENT, *flag.TEXTS)
 def index(
     model: flag.Model,
     file: flag.File,
     output: flag.OutputFolder,
     add: Annotated[bool, Option("--add", help="Add to the index at --output.")] = False,
-    overwrite: flag.Overwrite = False,
-    **reading: Any,
+    **flags: Any,
 ) -> None:
     """Encode a collection of texts once, for `search`."""
     from ..data.records import read_collection
 
-    check_folder(output, overwrite or add)
-    texts, ids = read_collection(file, ReadOptions(**reading))
-    built = likewise.Index.load(output, model) if add else likewise.Index(likewise.Matcher.from_pretrained(model))
+    placement, overwrite = flag.taken_out(flags, flag.PLACEMENT), flags.pop("overwrite", False)
+    with folder_output(output, [INDEX], overwrite or add, [file], wait=add):
+        texts, ids = read_collection(file, ReadOptions.of(flags))
+    matcher = open_matcher(model, placement)
+    built = likewise.Index.load(output, matcher) if add else likewise.Index(matcher)
     built.add(texts, ids)
     built.save(output, overwrite)
     show(f"Saved {output}: {len(built):,} texts, {built.bytes_per_text():,} bytes each, and a copy of the model.")
@@ -39,33 +41,44 @@ def search(
     top_k: Annotated[int, Option(help="Hits to show.")] = 10,
     candidates: Annotated[int | None, Option(help="Nearest texts that the model judges. Default: 300.")] = None,
     judge: Annotated[str | None, Option(help="Another model to judge them, such as a cross-encoder.")] = None,
+    threshold: flag.Thresholds = None,
     as_json: flag.AsJson = False,
 ) -> None:
     """Find the texts of an index that match a text."""
-    from .files import answer_cells, answer_columns
+    from .files import written
 
-    opened = likewise.Index.load(index)
-    other = likewise.Matcher.from_pretrained(judge) if judge else None
-    (hits,) = opened.search([text], top_k, **flag.given({"candidates": candidates, "judge": other}))
-    columns = ["position", "id", *answer_columns((other or opened.matcher).heads), "text"]
-    rows = [[hit.position, hit.id, *answer_cells(hit.probabilities, hit.matches), hit.text] for hit in hits]
+    settings: dict[str, Any] = {} if candidates is None else {"candidates": candidates}
+    (hits,) = likewise.Index.load(index).search(
+        [text], top_k, judge=judge, threshold=flag.parse_thresholds(threshold), **settings
+    )
+    rows = [
+        {
+            "position": hit.position,
+            "id": hit.id,
+            **{name: written(cell) for name, cell in hit.table.items()},
+            "text": hit.text,
+        }
+        | {"copies": len(hit.copies), "truncated": int(hit.truncated)}
+        for hit in hits
+    ]
     if as_json:
-        show_json([dict(zip(columns, row, strict=True)) for row in rows])
-    else:
-        show_table(columns, rows)
+        show_json(rows)
+    elif rows:
+        show_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-@flag.reads("text")
+@flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.TEXTS)
 def dedupe(
     model: flag.Model,
     file: flag.File,
     output: flag.OutputFile = None,
     head: Annotated[str | None, Option(help="The head that decides. Default: all must say yes.")] = None,
-    overwrite: flag.Overwrite = False,
-    **reading: Any,
+    threshold: flag.Thresholds = None,
+    **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
-    check_output(output, overwrite, file)
-    from .files import dedupe_file
+    from .files import Destination, dedupe_file
 
-    dedupe_file(likewise.Matcher.from_pretrained(model), file, output, head, ReadOptions(**reading))
+    placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
+    deciding = {"head": head, "threshold": flag.parse_thresholds(threshold)}
+    dedupe_file(lambda: open_matcher(model, placement), file, destination, ReadOptions.of(flags), **deciding)

@@ -36,27 +36,33 @@ def show_table(columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None
 
 
 def show_metrics(report: dict[str, Any]) -> None:
-    from ..evaluation.metrics import HEAD_METRICS
-    from ..model_cards.markdown import interval
+    from ..evaluation.caveats import overlap_caveats
+    from ..evaluation.metrics import figures_of, interval
 
     groups = {"all": report} | (report["groups"] if len(report["groups"]) > 1 else {})
-    for group, figures in groups.items():
-        heads = figures["heads"]
-        rows = [[name.replace("_", " "), *(interval(own[name]) for own in heads.values())] for name in HEAD_METRICS]
-        show_table([f"{group}: {figures['pairs']:,} pairs", *heads], rows)
-        show(f"mean F1 {interval(figures['mean_f1'])}; swap flip rate {interval(figures['flip_rate'])}\n")
+    for group, measured in groups.items():
+        heads = [figures_of(head) for head in measured["heads"].values()]
+        names = dict.fromkeys(name for figures in heads for name in figures)
+        rows = [
+            [name.replace("_", " "), *(interval(each[name]) if name in each else "" for each in heads)]
+            for name in names
+        ]
+        show_table([f"{group}: {measured['pairs']:,} pairs", *measured["heads"]], rows)
+        mean = f"mean F1 {interval(measured['mean_f1'])}; " if "mean_f1" in measured else ""
+        show(f"{mean}swap flip rate {interval(measured['flip_rate'])}\n")
+    for caveat in overlap_caveats(report):
+        show(caveat)
 
 
 def show_gain(gain: dict[str, Any], other: str) -> None:
-    from ..model_cards.markdown import interval
+    from ..evaluation.metrics import interval
 
-    show_table(
-        [f"gain over {other}", "mean of heads"], [[name.replace("_", " "), interval(own)] for name, own in gain.items()]
-    )
+    rows = [[name.replace("_", " "), interval(figure)] for name, figure in gain.items() if name != "score"]
+    show_table([f"gain over {other}", "mean of heads"], rows)
 
 
 def show_saved(matcher: "Matcher", output: str) -> None:
-    metrics = matcher.metrics or {}
+    metrics: Any = matcher.metrics
     show("Dev metrics, cross-fitted, with 95% intervals:\n")
     show_metrics(metrics["dev"])
     if "gain" in metrics:

@@ -1,29 +1,80 @@
 """Runs a model over a file. Every input row comes back, in order and with its own columns."""
 
+import re
 from collections import deque
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from accelerate.utils import gather_object
+import numpy as np
 
-from ..data.texts import cell_text
+from ..data.records import Records
+from ..data.texts import row_text
+from ..errors import LikewiseError
 from ..matcher import Matcher
-from ..processes import processes
-from ..storage.outputs import PathLike
+from ..processes import gathered, my_share
+from ..scoring.decision import Threshold
+from ..storage.outputs import file_output
 from ..tables.columns import Columns
-from ..tables.names import unused
+from ..tables.names import distinct, unused
 from ..tables.options import ReadOptions
 from ..tables.sources import open_table
-from ..tables.table import Row, Table, sound_rows
-from ..tables.writing import write_table
-from ..terminal import LINES_SHOWN, note, progress
+from ..tables.table import Row, Table, rows_or_error
+from ..tables.writing import output_format, write_table
+from ..terminal import LINES_SHOWN, is_main_process, note, progress
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 8192, 4_000_000
+_ARROW_TYPES = {"f": "double", "i": "int8", "U": "string"}
+# The columns that each command adds, each followed by a line end.
+_PREDICTED = r"(.+_(probability|decision|score|class)(_\d+)?\n){2,}truncated(_\d+)?\n"
+_CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
+
+Write = Callable[[list[str], Iterable[list[Any]], dict[str, Any]], None]
+
+
+class Destination(NamedTuple):
+    output: str | None
+    overwrite: bool = False
+    verbatim: bool = False
+
+    @classmethod
+    def taken_from(cls, output: str | None, flags: dict[str, Any]) -> "Destination":
+        output_format(output)
+        return cls(output, flags.pop("overwrite", False), flags.pop("verbatim", False))
+
+    @contextmanager
+    def claimed(self, inputs: Sequence[Any], carried: Sequence[str], added: str) -> Iterator[Write]:
+        """An earlier output is known by its columns: some of those `carried` from the input, and then those `added`."""
+
+        def is_earlier_output(file: Path) -> bool:
+            with suppress(LikewiseError), open_table(file, ReadOptions(header=True)) as earlier:
+                known, columns = {*carried, *distinct(carried)}, earlier.columns
+                start = next((at for at, name in enumerate(columns) if name not in known), len(columns))
+                return bool(re.fullmatch(added, "".join(f"{name}\n" for name in columns[start:])))
+            return False
+
+        with file_output(self.output, is_earlier_output, self.overwrite, inputs) as path:
+
+            def write(columns: list[str], rows: Iterable[list[Any]], types: dict[str, Any]) -> None:
+                write_table(path, columns, rows, types, self.verbatim) if is_main_process() else deque(rows, maxlen=0)
+
+            yield write
+
+
+def written(cell: Any) -> Any:
+    return round(cell, 6) if isinstance(cell, float) else cell
+
+
+def write_extended(write: Write, table: Table, added: dict[str, str], rows: Iterable[list[Any]]) -> None:
+    """The table's own columns, and then those `added`, by name and Arrow type."""
+    types = {unused(name, table.columns): kind for name, kind in added.items()}
+    write([*table.columns, *types], rows, table.types | types)
 
 
 def _chunks(table: Table) -> Iterator[list[Row]]:
     chunk, size = [], 0
-    for row in sound_rows(table):
+    for row in rows_or_error(table):
         chunk.append(row)
         size += sum(len(cell) for cell in row.cells if isinstance(cell, str))
         if len(chunk) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS:
@@ -32,79 +83,78 @@ def _chunks(table: Table) -> Iterator[list[Row]]:
     yield chunk
 
 
-def answer_columns(heads: list[str]) -> dict[str, str]:
-    """The names and Arrow types of a probability and a decision for each head."""
-    return {
-        f"{head}_{name}": kind for head in heads for name, kind in (("probability", "double"), ("decision", "int8"))
-    }
-
-
-def answer_cells(probabilities: Any, matches: Any) -> list[Any]:
-    pairs = zip(probabilities.tolist(), matches.tolist(), strict=True)
-    return [cell for probability, match in pairs for cell in (round(probability, 6), int(match))]
-
-
-def _write_extended(table: Table, added: dict[str, str], rows: Iterator[list[Any]], output: PathLike | None) -> None:
-    types = {unused(name, table.columns): kind for name, kind in added.items()}
-    for remark in table.notes:
-        note(f"{table.name}: {remark}.")
-    write_table(output, [*table.columns, *types], rows, table.types | types)
-
-
-def _answers(matcher: Matcher, pairs: list[tuple[str, str]]) -> list[list[Any]]:
+def _answers(matcher: Matcher, pairs: list[tuple[str, str]], threshold: Threshold) -> list[list[Any]]:
     """Each process scores an equal share, and all get every answer."""
-    team = processes()
-    start, end = (len(pairs) * (team.process_index + step) // team.num_processes for step in (0, 1))
-    result = matcher.predict(pairs[start:end])
-    answers = zip(result.probabilities, result.matches, result.truncated, strict=True)
-    return gather_object([[*answer_cells(scores, matches), int(cut)] for scores, matches, cut in answers])
+    result = matcher.predict(pairs[my_share(len(pairs))], threshold=threshold)
+    columns = (column.tolist() for column in (*result.table.values(), result.truncated.astype(np.int8)))
+    return gathered([[written(cell) for cell in cells] for cells in zip(*columns, strict=True)])
 
 
-def predict_file(matcher: Matcher, source: Any, output: PathLike | None, options: ReadOptions) -> None:
+def _scored_rows(
+    matcher: Matcher, table: Table, options: ReadOptions, threshold: Threshold, width: int
+) -> Iterator[list[Any]]:
+    sides, total = Columns(table, options).text_pair(), sum(1 for _ in rows_or_error(table))
+    done = blank = cut = 0
+    with progress("Scoring", "row", delay=1) as show:
+        for chunk in _chunks(table):
+            pairs = [(row_text(table, row, sides[0]), row_text(table, row, sides[1])) for row in chunk]
+            answers = iter(_answers(matcher, [pair for pair in pairs if all(pair)], threshold))
+            for row, pair in zip(chunk, pairs, strict=True):
+                cells = next(answers) if all(pair) else [None] * width
+                blank, cut = blank + (not all(pair)), cut + bool(cells[-1])
+                if not all(pair) and blank <= LINES_SHOWN:
+                    note(f"{table.name}, line {row.line}: a text is missing, so the answer is blank.")
+                yield [*row.cells, *cells]
+            done += len(chunk)
+            show(done, total)
+    if blank > LINES_SHOWN:
+        note(f"{blank:,} rows lack a text in all.")
+    if cut:
+        note(f"Pairs too long to be read whole: {cut:,}. The column 'truncated' marks them.")
+
+
+def predict_file(
+    load: Callable[[], Matcher],
+    source: Any,
+    destination: Destination,
+    options: ReadOptions,
+    threshold: Threshold = None,
+) -> None:
     """Streams, so memory doesn't grow with the file. A row that lacks a text gets blank answers."""
-    added = answer_columns(matcher.heads) | {"truncated": "int8"}
-    with open_table(source, options) as table, progress("Scoring", "row", delay=1) as show:
-        sides, total = Columns(table, options).text_pair(), sum(1 for _ in sound_rows(table))
+    with open_table(source, options) as table, destination.claimed([source], table.columns, _PREDICTED) as write:
+        table.report()
+        matcher, count = load(), 0
+        columns = matcher.predict([], threshold=threshold).table
+        added = {name: _ARROW_TYPES[cells.dtype.kind] for name, cells in columns.items()} | {"truncated": "int8"}
 
-        def rows() -> Iterator[list[Any]]:
-            done = blank = cut = 0
-            for chunk in _chunks(table):
-                pairs = [tuple(cell_text(row.cells[at], table.name, row.line) for at in sides) for row in chunk]
-                answers = iter(_answers(matcher, [(first, second) for first, second in pairs if first and second]))
-                for row, pair in zip(chunk, pairs, strict=True):
-                    cells = next(answers) if all(pair) else [None] * len(added)
-                    blank, cut = blank + (not all(pair)), cut + bool(cells[-1])
-                    if not all(pair) and blank <= LINES_SHOWN:
-                        note(f"{table.name}, line {row.line}: a text is missing, so the answer is blank.")
-                    yield [*row.cells, *cells]
-                done += len(chunk)
-                show(done, total)
-            if blank > LINES_SHOWN:
-                note(f"{blank:,} rows lack a text in all.")
-            if cut:
-                note(f"Pairs too long to be read whole: {cut:,}. The column 'truncated' marks them.")
+        def counted() -> Iterator[list[Any]]:
+            nonlocal count
+            for row in _scored_rows(matcher, table, options, threshold, len(added)):
+                count += 1
+                yield row
 
-        if processes().is_main_process:
-            _write_extended(table, added, rows(), output)
-        else:
-            deque(rows(), maxlen=0)
-    if output not in (None, "-"):
-        note(f"Saved {output}: {total:,} rows.")
+        write_extended(write, table, added, counted())
+    if destination.output not in (None, "-"):
+        note(f"Saved {destination.output}: {count:,} rows.")
 
 
-def dedupe_file(matcher: Matcher, source: Any, output: PathLike | None, head: str | None, options: ReadOptions) -> None:
+def dedupe_file(
+    load: Callable[[], Matcher], source: Any, destination: Destination, options: ReadOptions, **deciding: Any
+) -> None:
     """Adds each row's cluster, and the text of that cluster's first row as its representative."""
-    with open_table(source, options, single_texts=True) as table:
-        at = Columns(table, options).single_text()
-        texts = [cell_text(row.cells[at], table.name, row.line) for row in sound_rows(table)]
-        clusters, firsts = matcher.dedupe(texts, head).tolist(), dict[int, str]()
+    with (
+        open_table(source, options, single_texts=True) as table,
+        destination.claimed([source], table.columns, _CLUSTERED) as write,
+    ):
+        records, firsts = Records(table, options), dict[int, str]()
+        texts = [record.text for record in records]
+        clusters = load().clusters(texts, **deciding)
 
         def rows() -> Iterator[list[Any]]:
-            for row, text, number in zip(sound_rows(table), texts, clusters, strict=True):
+            for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):
                 is_first = number not in firsts
-                yield [*row.cells, number, firsts.setdefault(number, text and str(row.cells[at])), int(is_first)]
+                yield [*record.row.cells, number, firsts.setdefault(number, record.text), int(is_first), int(is_cut)]
 
-        _write_extended(
-            table, {"cluster": "int64", "representative": "string", "is_representative": "int8"}, rows(), output
-        )
+        added = {"cluster": "int64", "representative": "string", "is_representative": "int8", "truncated": "int8"}
+        write_extended(write, table, added, rows())
     note(f"{len(texts):,} rows fall into {len(firsts):,} clusters.")

@@ -1,10 +1,17 @@
-"""The arguments and flags that several commands share."""
+"""Every argument and flag, declared once. Python's keywords are the flags' names."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import wraps
 from inspect import Parameter, signature
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 from typer import Argument, Option
+from typer.core import TyperCommand
+
+from ..errors import LikewiseError
+from ..portable.kind_registry import FLAGGED_KINDS, KINDS
+from ..training.recipe import Recipe
 
 Model = Annotated[str, Argument(help="A model, ensemble or export: a folder or a Hub id.")]
 File = Annotated[str, Argument(help="A file, - for standard input, or a Hub data set.")]
@@ -13,60 +20,121 @@ OutputFolder = Annotated[str, Option("--output", "-o", help="The folder to write
 OutputFile = Annotated[
     str | None, Option("--output", "-o", help="A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file. Default: stdout.")
 ]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace what stands at --output.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Dev = Annotated[list[str] | None, Option(help="Pairs to calibrate and measure on. Repeatable.")]
 RequiredDev = Annotated[list[str], Option(help="Labelled pairs that no model was trained on. Repeatable.")]
-Exclude = Annotated[list[str] | None, Option(help="Leave out whatever also stands in this file. Repeatable.")]
-Implies = Annotated[list[str] | None, Option(metavar="B:A", help="Yes for head B means yes for head A. Repeatable.")]
-
-RecipeName = Annotated[str, Option(metavar="NAME|FILE", help="default, quick, sohu, quora, or a YAML file.")]
-Backbone = Annotated[str | None, Option(help="A Hugging Face text encoder: a Hub id or a folder.")]
-Epochs = Annotated[int | None, Option(help="The most passes over the data.")]
-MaxLength = Annotated[
-    int | None, Option(help="Tokens that the encoder sees at once; longer texts take several windows.")
+Thresholds = Annotated[
+    list[str] | None, Option(metavar="P|HEAD=P", help="Decide at this probability, and not at the saved one.")
 ]
-BatchSize = Annotated[int | None, Option(help="Pairs in a step, over all processes.")]
-LearningRate = Annotated[float | None, Option(help="The encoder's rate.")]
-Seed = Annotated[int | None, Option(help="Seeds the split, the order and the weights.")]
-Precision = Annotated[float | None, Option(help="Choose thresholds for this precision, not for the best F1.")]
-Resume = Annotated[bool, Option("--resume", help="Go on with a run that was stopped.")]
-AllowPickle = Annotated[bool, Option("--allow-pickle", help="Accept a backbone that has only a pytorch_model.bin.")]
 
-_READING = {
-    "text": Annotated[str | None, Option(help="The column of the texts, by name or number.")],
-    "id": Annotated[str | None, Option(help="The column of your ids. Default: one named like 'id'.")],
-    "text_a": Annotated[str | None, Option(help="The column of the first text, by name or number.")],
-    "text_b": Annotated[str | None, Option(help="The column of the second text.")],
-    "label": Annotated[list[str] | None, Option(help="A column of labels. Repeatable.")],
-    "positive": Annotated[list[str] | None, Option(help="The labels that mean yes: '3,5', 'ENTAILMENT' or '>=4'.")],
-    "encoding": Annotated[str | None, Option(help="The files' encoding, such as gbk. Default: detected.")],
-    "header": Annotated[
-        bool | None, Option("--header/--no-header", help="Whether there is a header. Default: detected.")
-    ],
+
+def _value(kind: Any, text: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, Option(help=text, metavar=metavar)]
+
+
+def _repeatable(text: str, metavar: str | None = None) -> Any:
+    return _value(list[str], f"{text} Repeatable.", metavar)
+
+
+def _switch(name: str, text: str) -> Any:
+    return Annotated[bool | None, Option(f"--{name.replace('_', '-')}", help=text)]
+
+
+def _of_recipe(name: str) -> Any:
+    field = Recipe.model_fields[name]
+    text = field.description or ""
+    if isinstance(field.default, list | dict):
+        return _repeatable(text)
+    text += (
+        ""
+        if field.default is None
+        else f" Default: {str(field.default).lower() if isinstance(field.default, bool) else field.default}."
+    )
+    return _value(bool, text) if bool in (field.annotation, *get_args(field.annotation)) else _value(str, text, "VALUE")
+
+
+FLAGS = {
+    "dev": _repeatable("Pairs to calibrate or measure on."),
+    "exclude": _repeatable("Leave out whatever also stands in this file."),
+    "recipe": _value(str, "default, quick, sohu, quora, or a YAML file.", "NAME|FILE"),
+    "start_from": _value(str, "A likewise model to go on from, with its heads.", "MODEL"),
+    "directional": _switch("directional", "The order of the texts matters, as in entailment."),
+    "replay": _repeatable("A second set of pairs to mix into training."),
+    "seeds": _value(str, "Train an ensemble, a member for each seed.", "1,2,3"),
+    "folds": _value(int, "Train an ensemble, a member for each fold."),
+    "report_to": _repeatable("One of the Trainer's loggers, such as tensorboard."),
+    "resume": _switch("resume", "Go on with a run that was stopped."),
+    "overwrite": _switch("overwrite", "Replace what stands at --output."),
+    "allow_pickle": _switch("allow_pickle", "Accept a backbone that has only a pytorch_model.bin."),
+    "best_f1": _switch("best_f1", "Drop the model's goal, and choose thresholds for the best F1."),
+    "rule": _value(str, "How the members' answers combine. Default: mean.", "mean|vote"),
+    "keep_all": _switch("keep_all", "Use every model; don't search for the best set."),
+    "layers": _value(int, "The student's layers. Default: half of the teacher's."),
+    "mine": Annotated[float | None, Option(min=0, help="Pairs to mine for each pair given. Default: 1.")],
+    "int8": _switch("int8", "Quantise the encoder."),
+    "public": _switch("public", "Let anyone see it."),
+    "revision": _value(str, "The branch to commit to."),
+    "against": _value(str, "Another model, for a paired comparison."),
+    "device": _value(str, "Such as cpu, cuda:1 or mps. Default: a GPU, if there is one."),
+    "dtype": _value(str, "The encoder's arithmetic: float32, bfloat16 or float16. Default: half on CUDA alone."),
+    "verbatim": _switch("verbatim", "In CSV, put no apostrophe before a cell that a spreadsheet would run."),
+    "text": _repeatable("The column of the texts, by name or number. Several are joined."),
+    "id": _value(str, "The column of your ids. Default: one named like 'id'."),
+    "text_a": _repeatable("The column of the first text, by name or number. Several are joined."),
+    "text_b": _repeatable("The column of the second text."),
+    "label": _repeatable("A column of yes/no labels."),
+    "positive": _repeatable("The labels that mean yes: '3,5', 'ENTAILMENT' or '>=4'."),
+    **{kind: _repeatable(f"A column of {KINDS[kind].holds}.", "COLUMN") for kind in FLAGGED_KINDS},
+    "encoding": _value(str, "The files' encoding, such as gbk. Default: UTF-8, or else detected."),
+    "header": _value(bool, "Whether there is a header. Default: detected."),
+    "sheet": _value(str, "The sheet of an xlsx file, by name or number."),
+    **{name: _of_recipe(name) for name in Recipe.model_fields},
 }
-PAIRS = ("text_a", "text_b")
-LABELLED_PAIRS = (*PAIRS, "label", "positive")
+TABLE = ("encoding", "header", "sheet")
+TEXTS = ("text", *TABLE)
+PAIRS = ("text_a", "text_b", *TABLE)
+LABELLED_PAIRS = ("label", "positive", *FLAGGED_KINDS, *PAIRS)
+PLACEMENT = ("device", "dtype")
+RECIPE = ("recipe", *sorted(Recipe.model_fields, key=lambda name: name not in Recipe.__annotations__))
 
 Command = Callable[..., None]
 
 
-def reads(*columns: str) -> Callable[[Command], Command]:
-    """Give a command the flags for these columns, the encoding and the header. They arrive as its `**reading`."""
+def takes(*names: str) -> Callable[[Command], Command]:
+    """Give a command these of `FLAGS`. Those that the user gave arrive as its last, `**`, parameter."""
 
-    def with_flags(command: Any) -> Command:
-        *own, _ = signature(command).parameters.values()
-        added = [
-            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_READING[name])
-            for name in (*columns, "encoding", "header")
-        ]
-        command.__signature__ = signature(command).replace(parameters=[*own, *added])
-        return command
+    def with_flags(command: Command) -> Command:
+        @wraps(command)
+        def run(**given: Any) -> None:
+            command(**{name: value for name, value in given.items() if name not in names or value not in (None, [])})
+
+        *explicit, _ = signature(command).parameters.values()
+        added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=FLAGS[name]) for name in names]
+        vars(run)["__signature__"] = signature(command).replace(parameters=[*explicit, *added])
+        return run
 
     return with_flags
 
 
-def given(arguments: dict[str, Any]) -> dict[str, Any]:
-    """A command's `locals()`, less the flags that were left out. Python's keywords are the flags' names."""
-    flags = arguments | arguments.get("reading", {})
-    return {name: value for name, value in flags.items() if value is not None and name != "reading"}
+def taken_out(flags: dict[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    return {name: flags.pop(name) for name in names if name in flags}
+
+
+def parse_thresholds(given: list[str] | None) -> float | dict[str, float] | None:
+    try:
+        if given and len(given) == 1 and "=" not in given[0]:
+            return float(given[0])
+        return {head: float(value) for head, value in (item.rsplit("=", 1) for item in given or ())} or None
+    except ValueError:
+        raise LikewiseError(
+            "Write --threshold as one probability, such as 0.8, or as HEAD=0.8 for each head."
+        ) from None
+
+
+class OnceEach(TyperCommand):
+    """Refuses a flag that takes one value and is given twice: the first would be dropped without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for parameter, count in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if count > 1 and not (parameter.multiple or getattr(parameter, "is_flag", True)):
+                raise LikewiseError(f"{parameter.opts[0]} is given {count} times, and takes one value. Give it once.")
+        return super().parse_args(ctx, args)

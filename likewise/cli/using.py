@@ -1,59 +1,62 @@
 """Commands that use a model on pairs, and publish it."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 import likewise
 
+from ..processes import is_launched, processes
 from ..tables.options import ReadOptions
-from ..tables.writing import check_output
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics
 
+if TYPE_CHECKING:
+    from ..matcher import Matcher
 
-@flag.reads(*flag.PAIRS)
+
+def open_matcher(model: str, placement: dict[str, Any]) -> "Matcher":
+    """Under a launcher, each process takes its own device."""
+    launched = {"device": str(processes().device)} if is_launched() else {}
+    return likewise.Matcher.from_pretrained(model, **launched | placement)
+
+
+@flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.PAIRS)
 def predict(
-    model: flag.Model,
-    file: flag.File,
-    output: flag.OutputFile = None,
-    overwrite: flag.Overwrite = False,
-    **reading: Any,
+    model: flag.Model, file: flag.File, output: flag.OutputFile = None, threshold: flag.Thresholds = None, **flags: Any
 ) -> None:
-    """Add a probability and a decision for each head to every row of a file."""
-    check_output(output, overwrite, file)
-    from ..processes import processes
-    from .files import predict_file
+    """Add each head's answer to every row of a file."""
+    from .files import Destination, predict_file
 
-    matcher = likewise.Matcher.from_pretrained(model, device=str(processes().device))
-    predict_file(matcher, file, output, ReadOptions(**reading))
+    placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
+    predict_file(
+        lambda: open_matcher(model, placement),
+        file,
+        destination,
+        ReadOptions.of(flags),
+        flag.parse_thresholds(threshold),
+    )
 
 
-@flag.reads(*flag.LABELLED_PAIRS)
+@flag.takes("against", "exclude", *flag.PLACEMENT, *flag.LABELLED_PAIRS)
 def evaluate(
-    model: flag.Model,
-    data: flag.Files,
-    as_json: flag.AsJson = False,
-    against: Annotated[str | None, Option(help="Another model, for a paired comparison.")] = None,
-    exclude: flag.Exclude = None,
-    **reading: Any,
+    model: flag.Model, data: flag.Files, as_json: flag.AsJson = False, threshold: flag.Thresholds = None, **flags: Any
 ) -> None:
     """Measure a model on labelled pairs, with 95% intervals."""
-    arguments = {name: value for name, value in flag.given(locals()).items() if name not in ("model", "as_json")}
-    report = likewise.Matcher.from_pretrained(model).evaluate(**arguments)
+    matcher = open_matcher(model, flag.taken_out(flags, flag.PLACEMENT))
+    report = matcher.evaluate(data, threshold=flag.parse_thresholds(threshold), **flags)
     if as_json:
         show_json(report)
         return
     show_metrics(report)
-    if against:
-        show_gain(report["gain"], against)
+    if "gain" in report:
+        show_gain(report["gain"], flags["against"])
     show(f"Size {report['size_mb']} MB; median latency {report['latency_ms']} ms; pairs cut: {report['truncated']}.")
 
 
+@flag.takes("public", "revision", "overwrite")
 def publish(
-    model: flag.Model,
-    repo: Annotated[str, Argument(help="The Hub repository, as OWNER/NAME.")],
-    public: Annotated[bool, Option("--public", help="Let anyone see it.")] = False,
+    model: flag.Model, repo: Annotated[str, Argument(help="The Hub repository, as OWNER/NAME.")], **flags: Any
 ) -> None:
     """Upload a model to the Hugging Face Hub, privately unless asked."""
-    show(likewise.publish(model, repo, public=public))
+    show(likewise.publish(model, repo, **flags))

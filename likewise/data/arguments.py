@@ -36,7 +36,7 @@ def as_pairs(pairs: Any) -> list[TextPair]:
     if _is_table(pairs):
         with open_table(pairs, ReadOptions()) as table:
             first, second = Columns(table, ReadOptions()).text_pair()
-            pairs = [(row.cells[first], row.cells[second]) for row in table.rows()]
+            pairs = [(row.cells[first[0]], row.cells[second[0]]) for row in table.rows()]
     items: list[Any] = [pairs] if isinstance(pairs, str) else list(pairs)
     if len(items) == 2 and all(isinstance(item, str) for item in items):
         items = [items]

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..errors import LikewiseError
 from ..tables.options import ReadOptions
-from .audit import LEAST_OF_A_CLASS, audit, findings, parse_implies, require_both_classes
+from .consistency import LEAST_OF_A_CLASS, find_faults, findings, parse_implies, require_variety
 from .loading import load_pairs, read_source
 from .pairs import Pairs
 
@@ -14,13 +14,13 @@ from .pairs import Pairs
 def check_sources(sources: Sequence[Any], dev: Any, implies: Sequence[str], options: ReadOptions) -> dict[str, Any]:
     readings = [read_source(source, options) for source in sources]
     pairs = reduce(Pairs.__add__, (reading.pairs for reading in readings))
-    found = audit(pairs, parse_implies(implies, pairs.heads))
+    found = find_faults(pairs, parse_implies(implies, pairs.kinds))
     remarks = findings(pairs, found)
-    held_out = pairs.select([]) if dev is None else load_pairs(dev, options, pairs.heads)
+    held_out = pairs.select([]) if dev is None else load_pairs(dev, options, pairs.kinds)
     if shared := len(held_out) - len(held_out.without(pairs)):
         remarks.append(f"Pairs that stand in both train and dev: {shared}. They will count towards no score.")
     try:
-        require_both_classes(found.sound, LEAST_OF_A_CLASS, "training")
+        require_variety(found.consistent, LEAST_OF_A_CLASS, "training")
     except LikewiseError as error:
         remarks.append(str(error))
     return {

@@ -2,13 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import LikewiseError
+from ..portable.kind import BLANK, Head, Kind, heads_of
+from ..portable.yes_no import YesNo
 from ..tables.names import are_one_head
 from ..terminal import note
 from .texts import pair_key
@@ -17,49 +19,93 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 TextPair = tuple[str, str]
+Heads = Sequence[str] | Mapping[str, Kind]
+
+
+def as_dataset(texts: Sequence[TextPair], labels: np.ndarray) -> "Dataset":
+    from datasets import Dataset
+
+    sides = {name: [pair[side] for pair in texts] for side, name in enumerate(("text_a", "text_b"))}
+    return Dataset.from_dict(sides | {"labels": np.nan_to_num(labels, nan=BLANK).tolist()})
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """`labels` is (pairs, heads), with NaN for a blank; `origins` names each pair's file and line."""
+    """Pairs of texts with their labels.
+
+    Attributes:
+        labels: (pairs, heads): 1 or 0, a grade, or a class's position. NaN is a blank.
+        origins: each pair's file and line.
+        other_kinds: the kind of each head that is not yes/no.
+    """
 
     texts: list[TextPair]
     heads: list[str]
     labels: np.ndarray
     origins: list[str]
+    other_kinds: Mapping[str, Kind] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
 
+    @property
+    def kinds(self) -> dict[str, Kind]:
+        return {head: self.other_kinds.get(head, YesNo()) for head in self.heads}
+
+    @property
+    def outputs(self) -> list[Head]:
+        return heads_of(self.kinds)
+
+    @property
+    def all_texts(self) -> list[str]:
+        return [text for pair in self.texts for text in pair]
+
     def select(self, rows: Sequence[int] | np.ndarray) -> "Pairs":
         rows = np.asarray(rows, dtype=int)
-        return Pairs([self.texts[at] for at in rows], self.heads, self.labels[rows], [self.origins[at] for at in rows])
+        texts, origins = [self.texts[at] for at in rows], [self.origins[at] for at in rows]
+        return replace(self, texts=texts, labels=self.labels[rows], origins=origins)
 
-    def with_heads(self, heads: Sequence[str]) -> "Pairs":
-        """Labels in the columns of `heads`: blank for a head that is not here."""
-        labels = np.full((len(self), len(heads)), np.nan)
-        for at, head in enumerate(heads):
-            if head in self.heads:
-                labels[:, at] = self.labels[:, self.heads.index(head)]
-        return Pairs(self.texts, list(heads), labels, self.origins)
+    def _labels_as(self, head: str, kind: Kind) -> np.ndarray:
+        if head not in self.heads:
+            return np.full(len(self), np.nan)
+        source = self.kinds[head]
+        try:
+            if type(source) is not type(kind):
+                raise ValueError(f"they were read as {source.name}, and the head is {kind.name}".replace("_", "/"))
+            return kind.translate(self.labels[:, self.heads.index(head)], source)
+        except ValueError as error:
+            raise LikewiseError(f"The labels for {head!r} don't fit: {error}. Mend or rename that column.") from None
+
+    def with_heads(self, heads: Heads) -> "Pairs":
+        """Labels in the columns of `heads`, and in the terms of their kinds if those are given. Others are blank."""
+        kinds = heads if isinstance(heads, Mapping) else {head: self.other_kinds.get(head, YesNo()) for head in heads}
+        labels = np.array([self._labels_as(*each) for each in kinds.items()]).reshape(len(kinds), len(self)).T
+        return Pairs(self.texts, list(kinds), labels, self.origins, kinds)
 
     def __add__(self, other: "Pairs") -> "Pairs":
-        heads = list(dict.fromkeys(self.heads + other.heads))
-        labels = np.concatenate([self.with_heads(heads).labels, other.with_heads(heads).labels])
-        return Pairs(self.texts + other.texts, heads, labels, self.origins + other.origins)
+        kinds = self.kinds
+        for head, kind in other.kinds.items():
+            kinds[head] = kind.joined(kinds[head]) if type(kinds.get(head)) is type(kind) else kinds.get(head, kind)
+        labels = np.concatenate([self.with_heads(kinds).labels, other.with_heads(kinds).labels])
+        return Pairs(self.texts + other.texts, list(kinds), labels, self.origins + other.origins, kinds)
 
-    def for_heads(self, heads: Sequence[str]) -> "Pairs":
-        """The pairs that label any of a model's heads. A lone "is_duplicate" or the like stands for a lone head."""
-        if are_one_head(heads, self.heads):
-            return Pairs(self.texts, list(heads), self.labels, self.origins)
-        if not set(heads) & set(self.heads):
+    def named_as(self, heads: Heads) -> "Pairs":
+        """A lone "is_duplicate" or the like stands for a model's lone head."""
+        if not are_one_head(list(heads), self.heads):
+            return self
+        return replace(self, heads=list(heads), other_kinds=dict(zip(heads, self.kinds.values(), strict=True)))
+
+    def for_heads(self, heads: Heads) -> "Pairs":
+        """The pairs that label any of a model's heads."""
+        named = self.named_as(heads)
+        if not set(heads) & set(named.heads):
             raise LikewiseError(
                 f"The labels are for {self.heads}, and the heads are {list(heads)}. Rename the columns."
             )
-        if others := [head for head in self.heads if head not in heads]:
+        if others := [head for head in named.heads if head not in heads]:
             note(f"The labels for {others} are left out: the heads are {list(heads)}.")
-        pairs = self.with_heads(heads)
-        return pairs.select(np.flatnonzero(~np.isnan(pairs.labels).all(1)))
+        pairs = named.with_heads(heads)
+        return pairs if named is not self else pairs.select(np.flatnonzero(~np.isnan(pairs.labels).all(1)))
 
     def keys(self, symmetric: bool = True) -> list[tuple[str, ...]]:
         return [pair_key(*pair, symmetric) for pair in self.texts]
@@ -69,11 +115,16 @@ class Pairs:
         known = set(other.keys())
         return self.select([at for at, key in enumerate(self.keys()) if key not in known])
 
+    def groups(self) -> np.ndarray:
+        """(pairs, heads): each label's group, such as its class, and -1 for a blank."""
+        columns = zip(self.kinds.values(), self.labels.T, strict=True)
+        groups = [np.where(np.isnan(column), -1, kind.groups(np.nan_to_num(column))) for kind, column in columns]
+        return np.array(groups, dtype=int).reshape(len(self.heads), len(self)).T
+
     def counts(self) -> dict[str, dict[str, int]]:
-        return {
-            head: {"positive": int((column >= 0.5).sum()), "negative": int((column < 0.5).sum())}
-            for head, column in zip(self.heads, self.labels.T, strict=True)
-        }
+        """For each head, how many labels are of each class."""
+        columns = zip(self.kinds.items(), self.labels.T, strict=True)
+        return {head: kind.counts(column[~np.isnan(column)]) for (head, kind), column in columns}
 
     def summary(self) -> dict[str, Any]:
         """Sizes, and a hash that identifies the data without revealing it."""
@@ -82,7 +133,4 @@ class Pairs:
 
     def to_dataset(self) -> "Dataset":
         """The columns `text_a`, `text_b` and `labels`, with -100 for a blank, as a Trainer takes them."""
-        from datasets import Dataset
-
-        texts = {name: [pair[side] for pair in self.texts] for side, name in enumerate(("text_a", "text_b"))}
-        return Dataset.from_dict(texts | {"labels": np.nan_to_num(self.labels, nan=-100).tolist()})
+        return as_dataset(self.texts, self.labels)

@@ -1,34 +1,83 @@
-"""Files of single texts."""
+"""Tables of single texts."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from ..tables.columns import Columns
+from ..errors import LikewiseError
+from ..tables import names
+from ..tables.columns import Columns, Fields
 from ..tables.options import ReadOptions
 from ..tables.sources import as_sources, open_table
-from ..tables.table import Table, sound_rows
-from ..tables import names
+from ..tables.table import Row, Table, is_blank, rows_or_error
+from ..terminal import LINES_SHOWN, note
 from .pairs import Pairs
-from .texts import cell_text
+from .texts import row_text
+
+
+class Record(NamedTuple):
+    """A row, its text as it was written, and its id if the table has ids."""
+
+    row: Row
+    text: str
+    id: Any
+
+
+class Records:
+    """A table's rows as records, any number of times. Each fault is reported once."""
+
+    def __init__(self, table: Table, options: ReadOptions, with_ids: bool = False) -> None:
+        columns = Columns(table, options)
+        self.table, self.fields = table, columns.single_text()
+        self.id_column = columns.id() if with_ids else None
+        self._only_text = table.delimiter and len(self.fields) == 1 and columns.holding_prose() == [*self.fields]
+        self._faults: set[int] = set()
+        table.report()
+
+    def _report(self, row: Row, remark: str) -> None:
+        if row.line not in self._faults and len(self._faults) <= LINES_SHOWN:
+            self._faults.add(row.line)
+            is_last = len(self._faults) > LINES_SHOWN
+            note(
+                f"{self.table.name}: more rows have such faults."
+                if is_last
+                else f"{self.table.name}, line {row.line}: {remark}."
+            )
+
+    def _mended(self, row: Row) -> Row:
+        """Where one column alone holds prose, a surplus delimiter can only have been a part of it."""
+        surplus, (at, *_) = len(row.cells) - len(self.table.columns), self.fields
+        if not (self._only_text and surplus > 0):
+            raise LikewiseError(f"{self.table.name}, line {row.line}: {row.fault}. Mend that row and run again.")
+        text = (self.table.delimiter or "").join(row.cells[at : at + surplus + 1])
+        self._report(row, f"{row.fault}, so its text was read as {text[:60]!r}")
+        return Row(row.line, [*row.cells[:at], text, *row.cells[at + surplus + 1 :]])
+
+    def __iter__(self) -> Iterator[Record]:
+        for row in self.table.rows():
+            row = self._mended(row) if row.fault else row
+            text = row_text(self.table, row, self.fields)
+            if not text:
+                self._report(row, "a text is missing")
+            elif len(self.fields) == 1:
+                text = str(row.cells[self.fields[0]])
+            given = None if self.id_column is None or is_blank(row.cells[self.id_column]) else row.cells[self.id_column]
+            yield Record(row, text, given if isinstance(given, str | int | float | None) else str(given))
 
 
 def read_collection(source: Any, options: ReadOptions) -> tuple[list[str], list[Any] | None]:
     """Each row's text as it stands, and the rows' ids if they have any."""
     with open_table(source, options, single_texts=True) as table:
-        columns = Columns(table, options)
-        text_at, id_at = columns.single_text(), columns.id()
-        texts, ids = [], []
-        for row in sound_rows(table):
-            texts.append(str(row.cells[text_at]) if cell_text(row.cells[text_at], table.name, row.line) else "")
-            own = None if id_at is None else row.cells[id_at]
-            ids.append(own if isinstance(own, str | int | float | None) else str(own))
-    return texts, None if id_at is None else ids
+        records = Records(table, options, with_ids=True)
+        rows = [(record.text, record.id) for record in records]
+    return [text for text, _ in rows], None if records.id_column is None else [given for _, given in rows]
 
 
-def _text_columns(table: Table, options: ReadOptions) -> tuple[int, ...]:
+def _pair_columns(table: Table, options: ReadOptions) -> tuple[Fields, ...]:
+    """Empty for a table of single texts."""
     columns = Columns(table, options)
-    is_single = options.text or len(table.columns) == 1 or names.single_texts(table.columns)
     is_pair = options.text_a or options.text_b or (names.text_pairs(table.columns) and not options.text)
-    return (columns.single_text(),) if is_single and not is_pair else columns.text_pair()
+    is_single = options.text or names.single_texts(table.columns) or len(columns.holding_text()) < 2
+    return () if is_single and not is_pair else columns.text_pair()
 
 
 def all_texts(data: Any, options: ReadOptions) -> set[str]:
@@ -36,9 +85,13 @@ def all_texts(data: Any, options: ReadOptions) -> set[str]:
     texts = set[str]()
     for source in as_sources(data):
         if isinstance(source, Pairs):
-            texts.update(text for pair in source.texts for text in pair)
+            texts.update(source.all_texts)
             continue
         with open_table(source, options, single_texts=True) as table:
-            columns = _text_columns(table, options)
-            texts.update(cell_text(row.cells[at], table.name, row.line) for row in sound_rows(table) for at in columns)
+            if sides := _pair_columns(table, options):
+                table.report()
+                texts.update(row_text(table, row, fields) for row in rows_or_error(table) for fields in sides)
+            else:
+                records = Records(table, options)
+                texts.update(row_text(table, record.row, records.fields) for record in records)
     return texts - {""}

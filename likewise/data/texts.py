@@ -1,11 +1,12 @@
 """What counts as a text, and when two texts are the same one."""
 
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from ..errors import LikewiseError
 from ..tables.options import MAX_TEXT_CHARACTERS
-from ..tables.table import is_blank
+from ..tables.table import Row, Table, is_blank
 
 
 def clean(text: str, where: str = "A text") -> str:
@@ -20,14 +21,25 @@ def clean(text: str, where: str = "A text") -> str:
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
 
 
-def cell_text(cell: Any, table: str, line: int) -> str:
+def _cell_text(cell: Any, table: str, line: int) -> str:
     """A cell's text; empty for a blank."""
     if isinstance(cell, list | dict | bytes):
         raise LikewiseError(f"{table}, line {line}: a {type(cell).__name__} stands where a text should. Give strings.")
     return "" if is_blank(cell) else clean(str(cell), f"{table}, line {line}: a text")
 
 
+def row_text(table: Table, row: Row, fields: Sequence[int]) -> str:
+    """The text of one cell, or of several with a space between them."""
+    texts = (_cell_text(row.cells[at], table.name, row.line) for at in fields)
+    return " ".join(filter(None, texts))
+
+
+def text_key(text: str) -> str:
+    """Equal for a text and its copies in another case or with other spacing."""
+    return " ".join(text.casefold().split())
+
+
 def pair_key(first: str, second: str, symmetric: bool = True) -> tuple[str, ...]:
-    """Equal for a pair and its copies: in another case, with other spacing and, if symmetric, in the other order."""
-    texts = [" ".join(text.casefold().split()) for text in (first, second)]
-    return tuple(sorted(texts) if symmetric else texts)
+    """Equal for a pair and its copies and, if symmetric, for them in the other order."""
+    texts = text_key(first), text_key(second)
+    return tuple(sorted(texts)) if symmetric else texts

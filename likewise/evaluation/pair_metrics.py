@@ -7,7 +7,10 @@ import datasets
 import evaluate
 import numpy as np
 
-from likewise.evaluation.metrics import Answers, measure  # absolute, because evaluate.load copies this file
+# Absolute, because evaluate.load copies this file.
+from likewise.evaluation.metrics import Answers, measure
+from likewise.portable.kind import heads_of
+from likewise.portable.yes_no import YesNo
 
 
 class PairMetrics(evaluate.Metric):
@@ -41,5 +44,5 @@ class PairMetrics(evaluate.Metric):
         width, cutoffs = labels.shape[1], np.asarray(thresholds)
         heads = heads or (["match"] if width == 1 else [str(head) for head in range(width)])
         answers = Answers(probabilities, probabilities >= cutoffs, reverse >= cutoffs)
-        report = measure(heads, answers, np.where(labels == -100, np.nan, labels))
+        report = measure(heads_of(dict.fromkeys(heads, YesNo())), answers, np.where(labels == -100, np.nan, labels))
         return {name: value for name, value in report.items() if name != "flip_rate" or swapped is not None}

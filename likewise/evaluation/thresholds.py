@@ -1,13 +1,13 @@
-"""Calibration and thresholds, chosen on dev."""
+"""Thresholds, chosen on dev."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, logit
-from sklearn.metrics import precision_recall_curve
 
+from ..portable.arrays import logit, sigmoid
 from ..scoring.decision import LENGTH_GROUPS, Decision
+from .precision import CONFIDENCE, Guarantee, guarantee_precision
 
 _CANDIDATE_LOGITS = np.linspace(-6, 6, 241)
 _SMOOTHING = 0.3
@@ -15,63 +15,62 @@ _SMOOTHING = 0.3
 _GROUP_PAIRS, _GROUP_CLASS = 150, 30
 
 
-def fit_platt(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The scale and shift that make scores calibrated logits. Platt's softened targets keep a small dev set modest."""
-    if len(scores) == 0:
-        return 1.0, 0.0
-    positives, negatives = labels.sum(), (1 - labels).sum()
-    targets = np.where(labels == 1, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        logits = weights[0] * scores + weights[1]
-        errors = expit(logits) - targets
-        return (np.logaddexp(0, logits) - targets * logits).sum(), np.array([errors @ scores, errors.sum()])
-
-    # A scale at or below zero would undo the model's ranking.
-    scale, shift = minimize(loss, [1.0, 0.0], jac=True, bounds=[(0.05, 100), (None, None)]).x
-    return float(scale), float(shift)
-
-
 def best_f1_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The peak of a smoothed F1 curve: the raw curve's highest spike is mostly the luck of the dev set."""
+    if len(set(labels)) < 2:
+        return 0.5
     logits = logit(probabilities.astype(float).clip(1e-7, 1 - 1e-7))
-    said = (expit((logits - candidate) / _SMOOTHING) for candidate in _CANDIDATE_LOGITS)
+    said = (sigmoid((logits - candidate) / _SMOOTHING) for candidate in _CANDIDATE_LOGITS)
     f1 = [2 * (yes @ labels) / (yes.sum() + labels.sum()) for yes in said]
-    return round(float(expit(_CANDIDATE_LOGITS[np.argmax(f1)])), 4)
+    return round(float(sigmoid(_CANDIDATE_LOGITS[np.argmax(f1)])), 4)
 
 
-def precision_threshold(probabilities: np.ndarray, labels: np.ndarray, wanted: float) -> float:
-    """The lowest threshold that reaches the precision or, if none does, that comes closest."""
-    precision, _, thresholds = precision_recall_curve(labels, probabilities)
-    at = int(np.argmax(precision[:-1] >= min(wanted, precision[:-1].max())))
-    return float(thresholds[at] + (thresholds[at - 1] if at else 0)) / 2
+def _for_best_f1(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> dict[str, float]:
+    thresholds = {"all": best_f1_threshold(scores, truth)}
+    for number, name in enumerate(LENGTH_GROUPS):
+        rows = groups == number
+        smaller_class = min(truth[rows].sum(), (1 - truth[rows]).sum())
+        if _GROUP_PAIRS <= rows.sum() < len(rows) and smaller_class >= _GROUP_CLASS:
+            thresholds[name] = best_f1_threshold(scores[rows], truth[rows])
+    return thresholds
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What a threshold is for: the best F1, unless a precision is wanted or the threshold is given."""
-
-    precision: float | None = None
-    threshold: float | None = None
-
-    def choose(self, probabilities: np.ndarray, labels: np.ndarray) -> float:
-        if self.threshold is not None or len(set(labels)) < 2:
-            return self.threshold or 0.5
-        if self.precision is not None:
-            return precision_threshold(probabilities, labels, self.precision)
-        return best_f1_threshold(probabilities, labels)
+def _guarantees(decision: Decision, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Guarantee]:
+    """Broad heads come first: a narrow one says yes only where they do, and that is what must be precise."""
+    scores, found = decision.match_probabilities(probabilities), dict[str, Guarantee]()
+    for _ in range(len(decision.implies) + 1):
+        for narrow, broad in (rule for rule in decision.implies if rule[1] in found):
+            scores[scores[:, decision.position(broad)] < found[broad].threshold, decision.position(narrow)] = 0
+        for head, column, truth in zip(decision.outputs, scores.T, labels.T, strict=True):
+            given = ~np.isnan(truth)
+            if decision.goal.precision and head.kind.tunes_threshold and given.any():
+                found[head.name] = guarantee_precision(column[given], truth[given], decision.goal.precision)
+    return found
 
 
-def fit_thresholds(
-    decision: Decision, probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray, goal: Goal
-) -> Decision:
-    thresholds = {}
-    for head, scores, truth in zip(decision.heads, probabilities.T, labels.T, strict=True):
+def fit_thresholds(decision: Decision, probabilities: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> Decision:
+    """For the decision's goal. A head without any label keeps the thresholds that it has."""
+    thresholds, guarantees = {}, _guarantees(decision, probabilities, labels)
+    for head, scores, truth in zip(
+        decision.outputs, decision.match_probabilities(probabilities).T, labels.T, strict=True
+    ):
         given = ~np.isnan(truth)
-        thresholds[head] = {"all": goal.choose(scores[given], truth[given])}
-        for number, name in enumerate(LENGTH_GROUPS):
-            rows = given & (groups == number)
-            smaller_class = min(truth[rows].sum(), (1 - truth[rows]).sum())
-            if _GROUP_PAIRS <= rows.sum() < given.sum() and smaller_class >= _GROUP_CLASS:
-                thresholds[head][name] = goal.choose(scores[rows], truth[rows])
+        if decision.goal.threshold:
+            thresholds[head.name] = {"all": decision.goal.threshold}
+        elif head.name in guarantees:
+            thresholds[head.name] = {"all": guarantees[head.name].threshold}
+        elif not given.any() and decision.thresholds:
+            thresholds[head.name] = decision.thresholds[head.name]
+        elif head.kind.tunes_threshold:
+            thresholds[head.name] = _for_best_f1(scores[given], truth[given], groups[given])
+        else:
+            thresholds[head.name] = {"all": head.kind.default_threshold}
     return replace(decision, thresholds=thresholds)
+
+
+def guarantee_report(decision: Decision, probabilities: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
+    """For each head with a precision goal, whether these pairs prove it."""
+    return {
+        head: {"holds": found.holds, "confidence": CONFIDENCE, "more_pairs": found.more_pairs}
+        for head, found in _guarantees(decision, probabilities, labels).items()
+    }

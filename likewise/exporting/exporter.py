@@ -1,7 +1,9 @@
 """`export`: a model for ONNX Runtime, measured against the model that it came from."""
 
 import copy
+import json
 import time
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -10,38 +12,48 @@ import numpy as np
 
 from ..data.loading import load_pairs
 from ..data.pairs import TextPair
-from ..errors import LikewiseError
-from ..matcher import Matcher, Prediction, as_matcher
+from ..errors import LikewiseError, require_extra
+from ..matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
-from ..scoring.backends.onnx import OnnxScorer, require_onnx
-from ..scoring.backends.pytorch import TorchScorer
-from ..scoring.ensemble import EnsembleScorer
-from ..scoring.model import Scorer
-from ..storage.outputs import PathLike, check_folder
+from ..portable.arrays import sigmoid
+from ..portable.settings import SavedSettings
+from ..scoring.backends.onnx import OnnxBackend
+from ..scoring.decision import length_groups
+from ..scoring.model import ModelScorer
+from ..scoring.protocol import Scorer
+from ..storage.layouts import EXPORT, EXPORTS
+from ..storage.outputs import PathLike, folder_output
 from ..tables.options import ReadOptions
 from ..terminal import note, quiet_libraries
 
 _MOST_PAIRS, _PAIRS_ALONE = 5000, 50
 _LARGEST_GRAPH = 2**31
+_FOR_TRANSFORMERS = ("architectures", "auto_map", "sentence_transformers")
 
 
-def _convert(scorer: Scorer, int8: bool) -> Scorer:
+def _convert(scorer: ModelScorer, int8: bool) -> ModelScorer:
     from .graphs import trace_graphs
     from .quantization import quantize
 
-    if isinstance(scorer, EnsembleScorer):
-        return EnsembleScorer([_convert(member, int8) for member in scorer.members], scorer.decision, scorer.voters)
-    if not isinstance(scorer, TorchScorer):
+    if scorer.trainable is None:
         raise LikewiseError("This is already an export. Export the model that it was made from.")
     if scorer.size() >= _LARGEST_GRAPH:
         raise LikewiseError("An ONNX graph holds at most 2 GB. Make a smaller model first, with `likewise distill`.")
-    model = scorer.model if scorer.model.device.type == "cpu" else copy.deepcopy(scorer.model).cpu()
+    model = scorer.trainable if scorer.trainable.device.type == "cpu" else copy.deepcopy(scorer.trainable).cpu()
     encoder, head = trace_graphs(model)
     if int8:
         quantize(encoder)
-    config = copy.deepcopy(scorer.config)
-    config.runtime, config.architectures, config.auto_map = "onnx", None, {}
-    exported = OnnxScorer(config, scorer.tokenizer, [graph.SerializeToString() for graph in (encoder, head)])
+    saved = {
+        name: value
+        for name, value in json.loads(model.config.to_json_string()).items()
+        if name not in _FOR_TRANSFORMERS
+    }
+    settings = SavedSettings(
+        saved | {"runtime": "onnx", "state_size": model.config.hidden_size, "id2label": model.config.id2label}
+    )
+    exported = ModelScorer(
+        OnnxBackend(settings, [graph.SerializeToString() for graph in (encoder, head)]), scorer.tokenizer
+    )
     exported.decision = scorer.decision
     return exported
 
@@ -52,28 +64,39 @@ def _sample_pairs() -> list[TextPair]:
     return [pair for start in range(0, len(texts), 4) for pair in combinations(texts[start : start + 4], 2)]
 
 
-def _timed(matcher: Matcher, pairs: list[TextPair]) -> tuple[Prediction, float]:
-    """The fastest of as many runs as fit in a second, after a warm-up."""
-    matcher.predict(pairs[:64])
+def _timed(scorer: Scorer, pairs: list[TextPair]) -> tuple[np.ndarray, float]:
+    """The probabilities, and the fastest of as many runs as fit in a second, after a warm-up."""
+    scorer.score(pairs[:64])
     seconds: list[float] = []
     while sum(seconds) < 1 and len(seconds) < 5:
         start = time.perf_counter()
-        result = matcher.predict(pairs)
+        logits = scorer.score(pairs).logits
         seconds.append(time.perf_counter() - start)
-    return result, min(seconds)
+    return sigmoid(logits), min(seconds)
 
 
-def compare_export(original: Matcher, exported: Matcher, pairs: list[TextPair]) -> dict[str, Any]:
+def compare_export(original: Scorer, exported: Scorer, pairs: list[TextPair]) -> dict[str, Any]:
     (before, slow), (after, fast) = _timed(original, pairs), _timed(exported, pairs)
-    alone = np.concatenate([exported.predict([pair]).probabilities for pair in pairs[:_PAIRS_ALONE]])
+    alone = sigmoid(np.concatenate([exported.score([pair]).logits for pair in pairs[:_PAIRS_ALONE]]))
+    verdicts = [original.decision.verdicts(each, length_groups(pairs)) for each in (before, after)]
     figures = {
-        "decisions_changed": (before.matches != after.matches).mean(),
-        "largest_change": np.abs(before.probabilities - after.probabilities).max(),
-        "batch_dependence": np.abs(alone - after.probabilities[:_PAIRS_ALONE]).max(),
+        "decisions_changed": np.not_equal(*verdicts).mean(),
+        "largest_change": np.abs(before - after).max(),
+        "batch_dependence": np.abs(alone - after[:_PAIRS_ALONE]).max(),
         "pairs_per_second": len(pairs) / fast,
         "speedup": slow / fast,
     }
     return {"pairs": len(pairs)} | {name: round(float(value), 6) for name, value in figures.items()}
+
+
+def _summary(measured: dict[str, Any]) -> str:
+    checked = f"Checked on {measured['pairs']:,} {measured['source']}: {measured['speedup']:.1f} times as fast"
+    if measured["built_in"]:
+        return (
+            f"{checked}, and no probability moved by more than {measured['largest_change']:.4f}. That shows that it "
+            "runs, and says nothing of your own pairs: to count changed decisions, pass them as --dev."
+        )
+    return f"{checked}; {measured['decisions_changed']:.2%} of decisions changed."
 
 
 def export(
@@ -85,24 +108,35 @@ def export(
     overwrite: bool = False,
     **options: Any,
 ) -> Matcher:
-    """Write a model or an ensemble as ONNX. It is measured on the pairs in `dev`, or on a small built-in set."""
-    require_onnx("onnx", "onnxruntime", "onnxscript")
-    check_folder(output, overwrite)
-    pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions(**options), labelling="ignored").texts
-    original = as_matcher(model)
-    if not original.metrics:
-        raise LikewiseError(
-            "This model has no current thresholds and metrics to export. Run `likewise calibrate` first."
-        )
-    with quiet_libraries():
-        exported = Matcher(_convert(original.scorer, int8))
-    measured = compare_export(original, exported, pairs[:_MOST_PAIRS])
-    source = "built-in, model-written pairs" if dev is None else "of the user's pairs"
-    exported.metrics = original.metrics | {
-        "fingerprint": exported.scorer.fingerprint(),
-        "export": {"arithmetic": "int8" if int8 else "fp32", "source": source, **measured},
-        "inherited": True,
-    }
-    note(f"{measured['speedup']:.1f} times as fast; {measured['decisions_changed']:.2%} of decisions changed.")
-    save_with_card(exported, output, overwrite)
+    """Write a model or an ensemble as ONNX.
+
+    Args:
+        model: a calibrated model or ensemble.
+        output: the folder to write.
+        int8: quantise the encoder.
+        dev: pairs, with labels or without, on which the export is compared with the model.
+        overwrite: replace an earlier export at `output`.
+        options: the reading flags.
+    """
+    require_extra("onnx", "Exporting", "onnx", "onnxruntime", "onnxscript")
+    with folder_output(output, [EXPORT, EXPORTS], overwrite, [model, dev]) as claimed:
+        pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions.of(options), labelling="ignored").texts
+        original = as_matcher(model)
+        if not original.metrics:
+            raise LikewiseError(
+                "This model has no current thresholds and metrics to export. Run `likewise calibrate` first."
+            )
+        with quiet_libraries():
+            exported = Matcher(original.scorer.converted(partial(_convert, int8=int8)), seen=original.seen)
+        source = "built-in, model-written pairs" if dev is None else "of the user's pairs"
+        about = {"arithmetic": "int8" if int8 else "fp32", "source": source, "built_in": dev is None}
+        measured = about | compare_export(original.scorer, exported.scorer, pairs[:_MOST_PAIRS])
+        exported.metrics = original.metrics | {
+            "fingerprint": exported.scorer.fingerprint(),
+            "export": measured,
+            "inherited": True,
+        }
+        exported.card = original.card
+        note(_summary(measured))
+        save_with_card(exported, claimed)
     return exported

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from ..modeling import PairModel
-from ..modeling.ragged import Side
-from ..scoring.backends.onnx import HEAD_INPUTS
+from ..portable.ragged import Side
+from ..scoring.backends.onnx import ENCODER_INPUTS, HEAD_INPUTS
 
 
 class _Encoder(nn.Module):
@@ -25,7 +25,7 @@ class _Encoder(nn.Module):
 class _Head(nn.Module):
     def __init__(self, model: PairModel) -> None:
         super().__init__()
-        self.head, self.calibration = model.head, model.calibration
+        self.head, self.calibration = model.classifier, model.calibration
 
     def forward(self, *tensors: Tensor) -> Tensor:
         return self.calibration(self.head(Side(*tensors[:3]), Side(*tensors[3:])))
@@ -57,10 +57,10 @@ def trace_graphs(model: PairModel) -> list[Any]:
         for tensor in (
             torch.ones(2, tokens, dtype=torch.long),
             torch.ones(2, tokens, width),
-            torch.ones(2, windows, width),
+            torch.ones(2, windows, width * len(model.config.pooling)),
         )
     )
     return [
-        _trace(_Encoder(model), grids, ["ids", "sides"], (free, free)),
+        _trace(_Encoder(model), grids, ENCODER_INPUTS, (free, free)),
         _trace(_Head(model), sides, HEAD_INPUTS, ((free,) * len(sides),)),
     ]

@@ -24,7 +24,7 @@ def _quantize_tokens(name: str) -> list[Any]:
 
 
 def _product(inputs: str, weight: str, output: str) -> list[Any]:
-    operands = [f"{inputs}.int8", f"{weight}.int8", "int8.step", f"{weight}.scale", "int8.zero"]
+    operands = [f"{inputs}.int8", f"{weight}.int8", "int8.step", f"{weight}.scale", "int8.zero", f"{weight}.zero"]
     return [
         helper.make_node("MatMulIntegerToFloat", operands, [f"{output}.unit"], domain="com.microsoft"),
         helper.make_node("Mul", [f"{output}.unit", f"{inputs}.scale"], [output]),
@@ -51,6 +51,8 @@ def quantize(proto: Any) -> None:
         values = numpy_helper.to_array(weights[weight])
         scale = np.maximum(np.abs(values).max(0), 1e-12) / _LEVELS
         constants |= {f"{weight}.int8": np.rint(values / scale).astype(np.int8), f"{weight}.scale": scale}
+        # The operator's default, but without it ONNX Runtime 1.24 to 1.28 aborts on x86 without VNNI.
+        constants[f"{weight}.zero"] = np.zeros(len(scale), dtype=np.int8)
         nodes += [] if inputs in quantized else _quantize_tokens(inputs)
         nodes += _product(inputs, weight, node.output[0])
         quantized.add(inputs)

@@ -1,15 +1,22 @@
-"""From probabilities to yes or no."""
+"""From probabilities to decisions."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
+
+from ..errors import LikewiseError
+from ..portable.kind import Head, Kind, heads_of
+from ..portable.kind_registry import kinds_from, saved_form
+from ..tables.names import are_one_head
 
 LENGTH_GROUPS = ("short-short", "short-long", "long-long")
 # Bytes need no tokenizer and treat languages alike: this is about 90 English words, or 170 Chinese characters.
 LONGEST_SHORT_TEXT = 512
 
 Thresholds = dict[str, dict[str, float]]
+Threshold = float | Mapping[str, float] | None
 
 
 def length_groups(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
@@ -18,19 +25,94 @@ def length_groups(pairs: Sequence[tuple[str, str]]) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Decision:
-    """`thresholds[head]` has one for "all" pairs and any for a length group. Without them, 0.5 decides."""
+class Goal:
+    """What a threshold is for: the best F1, unless a precision is wanted or the threshold is given."""
 
-    heads: list[str]
+    precision: float | None = None
+    threshold: float | None = None
+
+    def __bool__(self) -> bool:
+        return bool(self.precision or self.threshold)
+
+
+@dataclass(frozen=True)
+class Decision:
+    """`thresholds[head]` has one for "all" pairs and any for a length group. Without them, each kind has a default."""
+
+    kinds: Mapping[str, Kind]
     implies: Sequence[Sequence[str]] = ()
     thresholds: Thresholds | None = None
+    goal: Goal = Goal()
+
+    @classmethod
+    def from_saved(cls, saved: Mapping[str, Any]) -> "Decision":
+        kinds = kinds_from(saved.get("kinds") or [{"head": head} for head in saved["heads"]])
+        return cls(kinds, saved["implies"], saved["thresholds"], Goal(**saved.get("goal") or {}))
+
+    def saved(self) -> dict[str, Any]:
+        rules = {"implies": self.implies, "thresholds": self.thresholds}
+        return {"kinds": saved_form(self.kinds), **rules, "goal": asdict(self.goal)}
+
+    @property
+    def heads(self) -> list[str]:
+        return list(self.kinds)
+
+    @property
+    def outputs(self) -> list[Head]:
+        return heads_of(self.kinds)
+
+    def position(self, head: str) -> int:
+        if head not in self.kinds:
+            raise LikewiseError(f"The model has no head {head!r}. Its heads are {self.heads}.")
+        return self.heads.index(head)
+
+    def as_heads_of(self, other: "Decision") -> list[Head]:
+        """This model's heads that answer another's. A lone "is_duplicate" or the like stands for a lone head."""
+        names = self.heads if are_one_head(self.heads, other.heads) else other.heads
+        if [self.kinds.get(name) for name in names] != list(other.kinds.values()):
+            raise LikewiseError(
+                f"One model has the heads {self.heads}, and another {other.heads}. "
+                "Use models with the same heads, of the same kinds, classes and scales."
+            )
+        return [self.outputs[self.position(name)] for name in names]
+
+    def columns_for(self, other: "Decision") -> list[int]:
+        return [at for head in self.as_heads_of(other) for at in range(head.columns.start, head.columns.stop)]
 
     def threshold(self, head: str, group: str = "all") -> float:
-        return self.thresholds[head].get(group, self.thresholds[head]["all"]) if self.thresholds else 0.5
+        if not self.thresholds:
+            return self.kinds[head].default_threshold
+        return self.thresholds[head].get(group, self.thresholds[head]["all"])
+
+    def at(self, threshold: Threshold) -> "Decision":
+        """With this threshold for every head, or with one for each head that it names."""
+        if threshold is None:
+            return self
+        given = threshold if isinstance(threshold, Mapping) else dict.fromkeys(self.heads, threshold)
+        if not all(0 <= value <= 1 for value in given.values()):
+            raise LikewiseError("A threshold is a probability, from 0 to 1.")
+        current = self.thresholds or {head: {"all": self.threshold(head)} for head in self.heads}
+        return replace(
+            self, thresholds=current | {self.heads[self.position(head)]: {"all": given[head]} for head in given}
+        )
+
+    def match_probabilities(self, probabilities: np.ndarray) -> np.ndarray:
+        """(pairs, heads), from (pairs, columns)."""
+        return np.stack([head.kind.match_probability(probabilities[:, head.columns]) for head in self.outputs], axis=1)
 
     def __call__(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Whether each pair matches, by each head."""
         table = np.array([[self.threshold(head, group) for head in self.heads] for group in LENGTH_GROUPS])
-        matches = probabilities >= table[groups]
+        matches = self.match_probabilities(probabilities) >= table[groups]
         for narrow, broad in [*self.implies] * len(self.implies):
-            matches[:, self.heads.index(narrow)] &= matches[:, self.heads.index(broad)]
+            matches[:, self.position(narrow)] &= matches[:, self.position(broad)]
         return matches
+
+    def verdicts(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Each head's decision as a whole number: 1 or 0, or a class's position."""
+        each = zip(self.outputs, self(probabilities, groups).T, strict=True)
+        return np.stack([head.kind.verdicts(probabilities[:, head.columns], said) for head, said in each], axis=1)
+
+    def votes(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        each = zip(self.outputs, self(probabilities, groups).T, strict=True)
+        return np.hstack([head.kind.votes(probabilities[:, head.columns], said) for head, said in each])

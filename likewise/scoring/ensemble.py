@@ -2,60 +2,69 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.special import expit, logit
 
 from ..data.pairs import TextPair
-from ..modeling.configuration import FORMAT_VERSION
+from ..portable.arrays import logit, sigmoid
+from ..portable.formats import CONFIG, ENSEMBLE, FORMAT_VERSION
+from ..storage.layouts import EXPORT, EXPORTS, MEMBER, MODELS, Layout
 from .decision import Decision, length_groups
-from .model import ModelScorer, Scorer, Scores
+from .model import ModelScorer
+from .protocol import Scorer, Scores
 
-ENSEMBLE_TYPE = "likewise-ensemble"
 RULES = ("mean", "vote")
 
 
-class EnsembleScorer(Scorer):
+class EnsembleScorer:
     """Its probability is the members' mean or, with `voters`, the share of members that say yes by those decisions."""
 
-    kind = "ensemble"
+    kind, single, trainable = "ensemble", None, None
 
-    def __init__(self, members: list[Scorer], decision: Decision, voters: list[Decision] | None = None) -> None:
+    def __init__(self, members: Sequence[Scorer], decision: Decision, voters: list[Decision] | None = None) -> None:
         self.members, self.decision, self.voters = members, decision, voters
         self.symmetric = all(member.symmetric for member in members)
+        self.models = [model for member in members for model in member.models]
+        self.embedder = min(self.models, key=lambda model: model.settings.is_cross)
+        self.layout: Layout = EXPORTS if all(model.layout is EXPORT for model in self.models) else MODELS
 
-    @property
-    def embedder(self) -> ModelScorer:
-        return min((member.embedder for member in self.members), key=lambda embedder: embedder.is_cross)
-
-    def score(self, pairs: Sequence[TextPair]) -> Scores:
-        scores = [member.score(pairs) for member in self.members]
-        opinions = [
-            expit(own.logits.astype(float))[:, member.columns_for(self.decision.heads)]
-            for member, own in zip(self.members, scores, strict=True)
-        ]
+    def combine(self, scores: Sequence[Scores], pairs: Sequence[TextPair]) -> Scores:
+        """The ensemble's scores, from each member's."""
+        each = zip(self.members, scores, strict=True)
+        opinions = [sigmoid(given.logits)[:, member.decision.columns_for(self.decision)] for member, given in each]
         if self.voters:
             groups = length_groups(pairs)
-            opinions = [voter(opinion, groups) for voter, opinion in zip(self.voters, opinions, strict=True)]
-        return Scores(logit(np.mean(opinions, axis=0, dtype=float)), np.any([own.truncated for own in scores], axis=0))
+            opinions = [voter.votes(opinion, groups) for voter, opinion in zip(self.voters, opinions, strict=True)]
+        return Scores(logit(np.mean(opinions, axis=0)), np.any([given.truncated for given in scores], axis=0))
 
-    def _voters(self) -> list[dict[str, object]] | None:
-        return [asdict(voter) for voter in self.voters] if self.voters else None
+    def score(self, pairs: Sequence[TextPair]) -> Scores:
+        return self.combine([member.score(pairs) for member in self.members], pairs)
 
-    def fingerprint(self) -> str:
-        parts = [self._voters(), *(member.fingerprint() for member in self.members)]
+    def converted(self, convert: Callable[[ModelScorer], ModelScorer]) -> "EnsembleScorer":
+        return EnsembleScorer([member.converted(convert) for member in self.members], self.decision, self.voters)
+
+    def fingerprint(self, as_saved: bool = False) -> str:
+        rules = [
+            {"heads": each.heads, "implies": each.implies, "thresholds": each.thresholds} for each in self.voters or ()
+        ]
+        parts = [rules or None, *(member.fingerprint(as_saved) for member in self.members)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def size(self) -> int:
         return sum(member.size() for member in self.members)
 
     def save(self, folder: Path) -> None:
-        config = {"model_type": ENSEMBLE_TYPE, "format_version": FORMAT_VERSION, "members": len(self.members)}
-        config |= {"decision": asdict(self.decision), "voters": self._voters()}
-        (folder / "config.json").write_text(json.dumps(config, indent=2), encoding="utf-8")
         for number, member in enumerate(self.members):
-            (folder / f"member-{number}").mkdir()
-            member.save(folder / f"member-{number}")
+            (folder / MEMBER.format(number)).mkdir()
+            member.save(folder / MEMBER.format(number))
+        config = {
+            "model_type": ENSEMBLE,
+            "format_version": FORMAT_VERSION,
+            "members": len(self.members),
+            "fingerprint": self.fingerprint(as_saved=True),
+            "decision": self.decision.saved(),
+            "voters": [voter.saved() for voter in self.voters] if self.voters else None,
+        }
+        (folder / CONFIG).write_text(json.dumps(config, indent=2), encoding="utf-8")

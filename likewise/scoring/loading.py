@@ -1,90 +1,55 @@
 """Opens a model, an export or an ensemble. Only JSON, safetensors and ONNX are read, and none of its code runs."""
 
-import json
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-from huggingface_hub import snapshot_download
-from transformers import AutoTokenizer
-
-from ..errors import LikewiseError, first_line
-from ..modeling import ARCHITECTURES
-from ..modeling.configuration import FORMAT_VERSION, without_unsafe_keys
-from ..storage.outputs import PathLike
-from .backends.pytorch import TorchScorer
+from ..errors import LikewiseError
+from ..portable.formats import CONFIG, ENSEMBLE
+from ..storage.layouts import ADAPTER_CONFIG, MEMBER, TOKENIZER, layout_of_config
+from ..storage.reading import mismatched, read_versioned
+from .backends import DEFAULT_RUNTIME, Placement, backend_module
 from .decision import Decision
-from .ensemble import ENSEMBLE_TYPE, EnsembleScorer
-from .model import ModelScorer, Scorer
-
-_DOWNLOADED = ["*.json", "*.safetensors", "*.onnx", "*.txt", "*.md"]
-_MODELS = {model.config_class.model_type: model for model in ARCHITECTURES.values()}
-
-
-def locate(name: PathLike, revision: str | None = None, token: str | None = None) -> Path:
-    """The folder itself, or a Hub repository's download."""
-    path = Path(name).expanduser()
-    if path.is_dir():
-        return path
-    if path.exists() or len(path.parts) != 2 or path.is_absolute() or str(name).startswith("."):
-        raise LikewiseError(f"There is no model folder {name}. Check the path, or give a Hub id such as OWNER/NAME.")
-    try:
-        return Path(snapshot_download(str(name), revision=revision, token=token, allow_patterns=_DOWNLOADED))
-    except Exception as error:
-        raise LikewiseError(
-            f"{name} is neither a folder nor a Hub model that can be reached ({first_line(error)}). "
-            "Check the name and the network; for a private model, run `hf auth login`."
-        ) from error
+from .ensemble import EnsembleScorer
+from .model import ModelScorer
+from .protocol import Scorer
+from .tokenizer import TextTokenizer
 
 
-@contextmanager
-def damage_reported(folder: Path) -> Iterator[None]:
-    """The libraries raise a dozen types of error for a broken file, and the remedy is always the same."""
-    try:
-        yield
-    except (LikewiseError, MemoryError):
-        raise
-    except Exception as error:
-        raise LikewiseError(
-            f"{folder} is damaged or incomplete ({first_line(error)}). Copy, download or build it again."
-        ) from error
+def _load_ensemble(folder: Path, saved: dict[str, Any], placement: Placement) -> Scorer:
+    members = [load_scorer(folder / MEMBER.format(number), placement) for number in range(saved["members"])]
+    voters = [Decision.from_saved(voter) for voter in saved["voters"] or ()]
+    scorer = EnsembleScorer(members, Decision.from_saved(saved["decision"]), voters or None)
+    if saved.get("fingerprint") not in (None, scorer.fingerprint(as_saved=True)):
+        raise mismatched(folder, "a member")
+    return scorer
 
 
-def read_versioned(file: Path, kind: str) -> dict[str, Any]:
-    if not file.is_file():
-        raise LikewiseError(f"{file.parent} is not a likewise {kind}: it has no {file.name}. Check the path.")
-    settings = json.loads(file.read_bytes())
-    if settings.get("format_version", 0) > FORMAT_VERSION:
-        raise LikewiseError(
-            f"{file.parent} has format version {settings['format_version']}, which is newer than this likewise "
-            f"reads ({FORMAT_VERSION}). Upgrade likewise."
-        )
-    return settings
+def _belongs(tokenizer: TextTokenizer, saved: dict[str, Any]) -> bool:
+    if saved.get("tokenizer_fingerprint"):
+        return saved["tokenizer_fingerprint"] == tokenizer.fingerprint()
+    # Format 1 kept only the vocabulary's size, which some backbones round up, and the special tokens.
+    rows, size = saved["encoder_config"]["vocab_size"], tokenizer.backend.get_vocab_size()
+    (first, second), framed = tokenizer(["a", "b"]), tokenizer.backend.encode("a", "b").ids
+    expected = [*saved["prefix_ids"], *first, *saved["separator_ids"], *second, *saved["suffix_ids"]]
+    return 0.95 * rows <= size <= rows and framed == expected
 
 
-def load_scorer(folder: Path, device: str | None = None) -> Scorer:
-    settings = read_versioned(folder / "config.json", "model")
-    if settings.get("model_type") == ENSEMBLE_TYPE:
-        members = [load_scorer(folder / f"member-{number}", device) for number in range(settings["members"])]
-        voters = [Decision(**voter) for voter in settings["voters"] or ()]
-        return EnsembleScorer(members, Decision(**settings["decision"]), voters or None)
-    if settings.get("model_type") not in _MODELS:
+def load_scorer(folder: Path, placement: Placement) -> Scorer:
+    if (folder / ADAPTER_CONFIG).is_file() and not (folder / CONFIG).is_file():
+        from .backends.adapter import load_adapter
+
+        return load_adapter(folder, lambda base: load_scorer(base, placement))
+    saved = read_versioned(folder / CONFIG, "model")
+    if layout_of_config(saved) is None:
         raise LikewiseError(f"{folder} is not a likewise model. To train one on it, pass it to `train` as --backbone.")
-    if not (folder / "tokenizer.json").is_file():
-        raise LikewiseError(f"{folder} has no tokenizer.json. Save the tokenizer there, with save_pretrained().")
-    model_class = _MODELS[settings["model_type"]]
-    config = model_class.config_class(**without_unsafe_keys(settings))
-    tokenizer = AutoTokenizer.from_pretrained(folder, config=config, trust_remote_code=False)
-    scorer: ModelScorer
-    if settings.get("runtime") == "onnx":
-        from .backends.onnx import OnnxScorer
-
-        scorer = OnnxScorer.load(folder, config, tokenizer)
-    else:
-        model = model_class.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
-        scorer = TorchScorer(model.to(device or ("cuda" if torch.cuda.is_available() else "cpu")), tokenizer)
-    if config.fingerprint and config.fingerprint != scorer.fingerprint():
-        raise ValueError("its weights are not the ones that it was saved with")
+    if saved["model_type"] == ENSEMBLE:
+        return _load_ensemble(folder, saved, placement)
+    tokenizer = TextTokenizer.read(folder)
+    if not _belongs(tokenizer, saved):
+        raise mismatched(folder, TOKENIZER)
+    scorer = ModelScorer(
+        backend_module(saved.get("runtime", DEFAULT_RUNTIME)).load(folder, saved, placement), tokenizer
+    )
+    if saved["fingerprint"] and saved["fingerprint"] != scorer.fingerprint():
+        raise mismatched(folder, "the file of weights")
     return scorer

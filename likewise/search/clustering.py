@@ -1,78 +1,135 @@
 """Many against many: clusters in which the texts match one another, and not merely a neighbour."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import LikewiseError
-from ..matcher import Matcher
-from .store import Collection
+from ..data.texts import text_key
+from ..scoring.decision import Decision
+from ..scoring.protocol import Scorer
+from .judging import judge
+from .store import Store, owners_of_nearest
+from .vectors import Nearest
 
 NEIGHBOURS = 10
-# Two clusters with more pairs between them than this are compared on an even sample of their members.
-_MOST_CHECKS = 1024
+# Of a cluster with more members than this, an even sample is compared with another cluster.
+_MOST_CHECKED = 32
 
 Edge = tuple[int, int]
 # Gives each pair its probability if it matches, and 0 if it doesn't.
 Judge = Callable[[list[Edge]], list[float]]
 
 
+class Clusters(NamedTuple):
+    """For each text: its cluster's number, and whether it is too long to be read whole."""
+
+    numbers: np.ndarray
+    truncated: np.ndarray
+
+
 def _pairs_between(first: list[int], second: list[int]) -> list[Edge]:
-    small, large = sorted((first, second), key=len)
-    small = small[:: -(-len(small) // 32)]
-    large = large[:: -(-len(large) * len(small) // _MOST_CHECKS)]
-    return [(min(pair), max(pair)) for pair in product(small, large)]
+    samples = (members[:: -(-len(members) // _MOST_CHECKED)] for members in (first, second))
+    return [(min(pair), max(pair)) for pair in product(*samples)]
 
 
-def link_completely(count: int, edges: list[Edge], judge: Judge) -> list[int]:
-    """Merge along the strongest edges, and only where every pair across the two clusters matches.
+class CompleteLinkage:
+    """Merges along the strongest edges, and only where every pair across the two clusters matches."""
 
-    Each round proposes at most one merge for a cluster, so that all of the round's pairs are judged in one batch.
-    """
-    strength = dict(zip(edges, judge(edges), strict=True))
-    waiting = sorted((edge for edge in edges if strength[edge]), key=lambda edge: -strength[edge])
-    owner, members = list(range(count)), {row: [row] for row in range(count)}
-    while waiting:
-        busy: set[int] = set()
-        proposals, later = {}, []
+    def __init__(self, count: int, judge: Judge) -> None:
+        self.judge, self.strength = judge, dict[Edge, float]()
+        self.owner, self.members = list(range(count)), {row: [row] for row in range(count)}
+
+    def _learn(self, edges: Sequence[Edge]) -> None:
+        unknown = [edge for edge in edges if edge not in self.strength]
+        self.strength.update(zip(unknown, self.judge(unknown), strict=True))
+
+    def _propose(self, waiting: list[Edge]) -> tuple[dict[Edge, list[Edge]], list[Edge]]:
+        """At most one merge for each cluster, so that all of a round's pairs are judged in one batch."""
+        busy, proposals, later = set[int](), {}, dict[Edge, Edge]()
         for edge in waiting:
-            first, second = sorted(owner[row] for row in edge)
+            first, second = sorted(self.owner[row] for row in edge)
             if first == second or (first, second) in proposals:
                 continue
             if busy.isdisjoint((first, second)):
                 busy.update((first, second))
-                proposals[first, second] = _pairs_between(members[first], members[second])
+                proposals[first, second] = _pairs_between(self.members[first], self.members[second])
             else:
-                later.append(edge)
-        hopeful = {key: pairs for key, pairs in proposals.items() if all(strength.get(pair, 1) for pair in pairs)}
-        unknown = [pair for pairs in hopeful.values() for pair in pairs if pair not in strength]
-        strength.update(zip(unknown, judge(unknown), strict=True))
-        for (first, second), pairs in hopeful.items():
-            if all(strength[pair] for pair in pairs):
-                for row in members[second]:
-                    owner[row] = first
-                members[first] += members.pop(second)
-        waiting = later
-    return owner
+                later.setdefault((first, second), edge)
+        return proposals, list(later.values())
+
+    def link(self, edges: Sequence[Edge]) -> None:
+        self._learn(edges)
+        waiting = sorted((edge for edge in edges if self.strength[edge]), key=lambda edge: -self.strength[edge])
+        while waiting:
+            proposals, waiting = self._propose(waiting)
+            hopeful = {
+                key: pairs for key, pairs in proposals.items() if all(self.strength.get(pair, 1) for pair in pairs)
+            }
+            self._learn([pair for pairs in hopeful.values() for pair in pairs])
+            for (first, second), pairs in hopeful.items():
+                if all(self.strength[pair] for pair in pairs):
+                    for row in self.members[second]:
+                        self.owner[row] = first
+                    self.members[first] += self.members.pop(second)
 
 
-def cluster(matcher: Matcher, texts: list[str], head: str | None) -> np.ndarray:
-    if head is not None and head not in matcher.heads:
-        raise LikewiseError(f"The model has no head {head!r}. Its heads are {matcher.heads}.")
-    columns = [at for at, name in enumerate(matcher.heads) if head in (None, name)]
-    collection = Collection(matcher)
-    collection.add(sorted(set(texts) - {""}, key=lambda text: (len(text), text)))
+def _neighbours(store: Store, among: np.ndarray, asking: np.ndarray) -> dict[int, list[int]]:
+    """The nearest texts of each of `asking`, of those in `among`."""
+    vectors_only = store.states._replace(token_offsets=np.zeros_like(store.states.token_offsets))
+    known, queries = vectors_only.select(among), vectors_only.select(asking)
+    found = owners_of_nearest(Nearest(known.windows), known.window_offsets, queries, NEIGHBOURS + 1)
+    return {row: among[near].tolist() for row, near in zip(asking.tolist(), found, strict=True)}
 
-    def judge(edges: list[Edge]) -> list[float]:
+
+def _link_all(store: Store, linkage: CompleteLinkage) -> None:
+    """A text whose neighbours are mostly its own cluster has seen few others, so such clusters look again."""
+    asking = np.arange(len(store.texts))
+    while len(asking) and len(linkage.members) > 1:
+        neighbours = _neighbours(store, np.array(sorted(linkage.members)), asking)
+        linkage.link(
+            sorted({(min(row, near), max(row, near)) for row in neighbours for near in neighbours[row] if near != row})
+        )
+        owner = linkage.owner
+        crowded = (row for row, near in neighbours.items() if len({owner[each] for each in near}) <= len(near) / 2)
+        asking = np.array(sorted({owner[row] for row in crowded}), dtype=int)
+
+
+def _distinct(texts: list[str]) -> dict[str, str]:
+    """One spelling for all that differ only in case or spacing, by their key."""
+    return {text_key(text): text for text in sorted(set(texts) - {""}, reverse=True)}
+
+
+def cluster(scorer: Scorer, decision: Decision, texts: list[str], head: str | None) -> Clusters:
+    """A text that can't be read to its end is never called the same as another, unless the two are equal."""
+    deciding = list(range(len(decision.heads))) if head is None else [decision.position(head)]
+    spellings = _distinct(texts)
+    store = Store.of(scorer, sorted(spellings.values(), key=lambda text: (len(text), text)))
+
+    def strengths(edges: list[Edge]) -> list[float]:
         rows = np.array(edges, dtype=int).reshape(-1, 2)
-        result = collection.judge(rows[:, 0], collection, rows[:, 1])
-        return (result.probabilities[:, columns].min(1) * result.matches[:, columns].all(1)).tolist()
+        result = judge(scorer, decision, store, rows[:, 0], store, rows[:, 1])
+        strength = result.probabilities[:, deciding].min(1) * result.matches[:, deciding].all(1) * ~result.truncated
+        if not scorer.symmetric:
+            reverse = judge(scorer, decision, store, rows[:, 1], store, rows[:, 0])
+            strength *= reverse.matches[:, deciding].all(1)
+        return strength.tolist()
 
-    found = enumerate(collection.candidates(collection, NEIGHBOURS + 1))
-    edges = sorted({(min(row, near), max(row, near)) for row, rows in found for near in rows.tolist() if near != row})
-    owners = dict(zip(collection.texts, link_completely(len(collection.texts), edges, judge), strict=True))
-    numbers: dict[int, int] = {}
+    linkage = CompleteLinkage(len(store.texts), strengths)
+    _link_all(store, linkage)
+    long = [text for text in store.texts if len(text.encode()) > min(model.reader.limit for model in scorer.models)]
+    cut = {
+        text
+        for model in scorer.models
+        for text, ids in zip(long, model.tokenizer(long), strict=True)
+        if len(ids) > model.reader.limit
+    }
+    stored = [spellings.get(text_key(text)) for text in texts]
     # Rows without a text are not duplicates of each other.
-    keys = (owners.get(text, -1 - at) for at, text in enumerate(texts))
-    return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=int)
+    owners = (linkage.owner[store.numbers[text]] if text else -1 - at for at, text in enumerate(stored))
+    numbers: dict[int, int] = {}
+    return Clusters(
+        np.array([numbers.setdefault(owner, len(numbers)) for owner in owners], dtype=int),
+        np.array([text in cut for text in stored], dtype=bool),
+    )

@@ -1,113 +1,59 @@
-"""A collection of texts, encoded once: cached token states, and a vector index over their windows."""
+"""Distinct texts, each encoded once."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import pairwise
-from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
-from usearch.index import Index as VectorIndex
 
-from ..matcher import Matcher, Prediction
-from ..modeling.ragged import Texts, offsets_of
+from ..portable.ragged import Texts, joined, offsets_of
 from ..scoring.model import ModelScorer
+from ..scoring.protocol import Scorer
 from ..terminal import note
-
-_PAIRS_AT_ONCE = 20_000
-_VECTORS_FILE = "vectors.usearch"
+from .vectors import Nearest
 
 
-def _joined(first: Texts, second: Texts) -> Texts:
-    def offsets(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        return np.concatenate([old, new[1:] + old[-1]])
+def caching_model(scorer: Scorer) -> ModelScorer | None:
+    """The scorer itself, if it can judge a pair from its texts' stored states."""
+    return scorer.single if scorer.single and not scorer.single.settings.is_cross else None
 
-    return Texts(
-        torch.cat([first.ids, second.ids]),
-        torch.cat([first.states, second.states]),
-        offsets(first.token_offsets, second.token_offsets),
-        torch.cat([first.windows, second.windows]),
-        offsets(first.window_offsets, second.window_offsets),
+
+def encode(scorer: Scorer, texts: Sequence[str]) -> Texts:
+    """In half precision. A model that can't use token states keeps only the windows' vectors."""
+    tokens, limit = scorer.embedder.tokenizer(texts), scorer.embedder.reader.limit
+    if cut := sum(len(ids) > limit for ids in tokens):
+        note(f"Texts of which only the first {limit:,} tokens are read: {cut:,}.")
+    states = scorer.embedder.encode(tokens, np.float16)
+    if caching_model(scorer):
+        return states
+    return states._replace(
+        ids=states.ids[:0].copy(), states=states.states[:0].copy(), token_offsets=offsets_of([0] * len(texts))
     )
 
 
-class Encoded:
-    """Texts with their states in half precision. A model that can't use cached states keeps only the vectors."""
+class Store:
+    """Clean, distinct texts with their states. Every window is a vector, so a passage anywhere can be found."""
 
-    def __init__(self, matcher: Matcher, texts: list[str], states: Texts | None = None) -> None:
-        self.matcher, self.texts = matcher, texts
-        scorer = matcher.scorer
-        self.caching: ModelScorer | None = scorer if isinstance(scorer, ModelScorer) and not scorer.is_cross else None
-        if states is None:
-            tokens, limit = scorer.embedder.tokenize(texts), scorer.embedder.reader.limit
-            if cut := sum(len(ids) > limit for ids in tokens):
-                note(f"Texts of which only the first {limit:,} tokens are read: {cut:,}.")
-            states = scorer.embedder.encode(tokens, torch.float16)
-            if not self.caching:
-                states = states._replace(ids=states.ids[:0], states=states.states[:0].clone())
-                states = states._replace(token_offsets=offsets_of([0] * len(texts)))
-        self.states = states
-
-    def judge(self, rows: np.ndarray, other: "Encoded", other_rows: np.ndarray) -> Prediction:
-        """The model's answer for each pair (self[row], other[other_row])."""
-        pairs = [(self.texts[first], other.texts[second]) for first, second in zip(rows, other_rows, strict=True)]
-        if not (self.caching and pairs):
-            return self.matcher.predict(pairs)
-        logits = []
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            part = slice(start, start + _PAIRS_AT_ONCE)
-            tokens = list(zip(self.states.tokens(rows[part]), other.states.tokens(other_rows[part]), strict=True))
-            scored = self.caching.compare(self.states, rows[part], other.states, other_rows[part])
-            logits.append(self.caching.settle(scored, pairs[part], tokens))
-        return self.matcher.decide(np.concatenate(logits), pairs, np.zeros(len(pairs), dtype=bool))
-
-
-class Collection(Encoded):
-    """Every window of a text is a vector of its own, so a passage anywhere in it can be found."""
-
-    def __init__(self, matcher: Matcher, states: Texts | None = None, texts: Sequence[str] = ()) -> None:
-        super().__init__(matcher, list(texts), states)
-        self.vectors: Any = VectorIndex(ndim=self.states.windows.shape[1], metric="cos", dtype="f16")
-        self._is_mapped = False
-
-    def add(self, texts: list[str]) -> None:
-        new, known = Encoded(self.matcher, texts).states, len(self.states.windows)
-        if self._is_mapped:
-            self.vectors, self._is_mapped = VectorIndex.restore(self.vectors.save()), False
-        if texts:
-            # One thread builds the same graph every time, so the same input gives the same output.
-            self.vectors.add(known + np.arange(len(new.windows)), new.windows.numpy(), threads=1)
-        self.states = _joined(self.states, new) if self.texts else new
-        self.texts += texts
-
-    def candidates(self, queries: Encoded, count: int) -> list[np.ndarray]:
-        """For each query, the rows of the texts that own its windows' `count` nearest vectors."""
-        if not (self.texts and queries.texts):
-            return [np.empty(0, dtype=int) for _ in queries.texts]
-        found = self.vectors.search(queries.states.windows.numpy(), count, threads=torch.get_num_threads())
-        if len(queries.states.windows) == 1:
-            keys = [found.keys]
-        else:
-            keys = [row[:filled] for row, filled in zip(found.keys, found.counts, strict=True)]
-        ends = queries.states.window_offsets
-        nearest = (np.concatenate(keys[start:end]).astype(int) for start, end in pairwise(ends))
-        return [np.unique(np.searchsorted(self.states.window_offsets, own, side="right") - 1) for own in nearest]
-
-    def save(self, folder: Path) -> None:
-        for name, array in self.states._asdict().items():
-            np.save(folder / f"{name}.npy", np.asarray(array))
-        (folder / _VECTORS_FILE).write_bytes(self.vectors.save())
+    def __init__(self, texts: list[str], states: Texts, nearest: Nearest | None = None) -> None:
+        self.texts, self.states, self.nearest = texts, states, nearest or Nearest(states.windows)
 
     @classmethod
-    def load(cls, folder: Path, matcher: Matcher, texts: list[str]) -> "Collection":
-        """The states and vectors stay on disk, and are paged in as searches touch them."""
-        arrays = {name: np.load(folder / f"{name}.npy", mmap_mode="c", allow_pickle=False) for name in Texts._fields}
-        tensors: dict[str, Any] = {
-            name: array if "offsets" in name else torch.from_numpy(array) for name, array in arrays.items()
-        }
-        collection = cls(matcher, Texts(**tensors), texts)
-        collection.vectors.view(str(folder / _VECTORS_FILE))
-        collection._is_mapped = True
-        if len(texts) + 1 != len(arrays["window_offsets"]) or len(collection.vectors) != len(arrays["windows"]):
-            raise ValueError("its texts, states and vectors differ in number")
-        return collection
+    def of(cls, scorer: Scorer, texts: list[str]) -> "Store":
+        return cls(texts, encode(scorer, texts))
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {text: number for number, text in enumerate(self.texts)}
+
+    def extend(self, other: "Store") -> None:
+        self.numbers.update({text: number for number, text in enumerate(other.texts, len(self.texts))})
+        self.states = joined([self.states, other.states]) if self.texts else other.states
+        self.texts = self.texts + other.texts
+        self.nearest.grow_to(self.states.windows)
+
+
+def owners_of_nearest(nearest: Nearest, window_offsets: np.ndarray, queries: Texts, count: int) -> list[np.ndarray]:
+    """For each query, the texts that own the `count` nearest vectors of each of its windows."""
+    keys = nearest.search(queries.windows, count)
+    windows = (np.concatenate(keys[start:end]) for start, end in pairwise(queries.window_offsets))
+    return [np.unique(np.searchsorted(window_offsets, found, side="right") - 1) for found in windows]

@@ -1,125 +1,135 @@
-"""Outputs that appear whole or not at all, and never on top of something that the user needs."""
+"""The one place that decides whether a path may be written, for every command and for Python.
 
-import ctypes
-import errno
+An output replaces only what the same command wrote. It is never an input, and never a part of a saved folder.
+"""
+
 import os
-import re
-import shutil
 import sys
-import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from ..errors import LikewiseError, first_line
+from ..errors import LikewiseError
+from ..terminal import is_main_process
+from .layouts import Layout, layout_of, own_entries
+from .locks import locked
+from .staging import new_folder, restore_interrupted
 
 PathLike = str | os.PathLike[str]
-_FOLDER_MARKS = ("config.json", "index.json")
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_OWN = re.compile(
-    r"member-\d+|model|model\.safetensors|(encoder|head)\.onnx|README\.md|curves\.png|recipe\.yaml"
-    r"|(config|metrics|adaptation|index|texts|tokenizer|tokenizer_config|special_tokens_map|added_tokens)\.json"
-    r"|vocab\.txt|vectors\.usearch|(ids|states|windows|token_offsets|window_offsets)\.npy"
-)
+_ANOTHER = "Choose another --output"
 
 
-def is_own(name: str) -> bool:
-    """Whether an entry of this name, in a model's or an index's folder, is part of that model or index."""
-    return bool(_OWN.fullmatch(name))
+def _paths_in(inputs: Iterable[Any]) -> Iterator[Path]:
+    """Inputs come as users give them: paths, lists of paths, tables, or loaded models that know their `source`."""
+    for given in inputs:
+        if isinstance(given, list | tuple):
+            yield from _paths_in(item for item in given if not isinstance(item, list | tuple | dict))
+            continue
+        path = given.source if hasattr(given, "scorer") else given
+        if isinstance(path, str | os.PathLike) and Path(path).expanduser().exists():
+            yield Path(path).expanduser().resolve()
 
 
-def check_folder(folder: PathLike, overwrite: bool) -> None:
-    """Refuse an output folder that is in use, before any work is done."""
-    path = Path(folder)
-    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
-        return
-    if not any((path / mark).is_file() for mark in _FOLDER_MARKS):
-        raise LikewiseError(f"{folder} exists and is not a model or an index. Choose another --output.")
-    if not overwrite:
-        raise LikewiseError(f"{folder} already exists. Choose another --output, or pass --overwrite to replace it.")
+def _is_part(path: Path, folder: Path) -> bool:
+    return path.is_relative_to(folder) and path != folder and path.relative_to(folder).parts[0] in own_entries(folder)
 
 
-def check_file(file: PathLike, overwrite: bool, source: PathLike) -> None:
-    """Refuse an output file that is the command's input, or a file of a model or an index."""
-    path = Path(file)
-    if path.is_dir():
-        raise LikewiseError(f"{file} is a folder. Give --output a file name, such as scored.csv.")
-    if overwrite or not path.exists():
-        return
-    in_model = is_own(path.name) and any((path.parent / mark).exists() for mark in _FOLDER_MARKS)
-    if in_model or (Path(source).exists() and path.samefile(source)):
-        raise LikewiseError(f"{file} is an input or part of a model. Choose another --output, or pass --overwrite.")
-
-
-def _carry_over(old: Path, new: Path) -> None:
-    """Whatever else the user keeps in a model's folder, such as data or a .git, outlives the model."""
-    for entry in old.iterdir():
-        if not is_own(entry.name) and not (new / entry.name).exists():
-            if entry.is_dir() and not entry.is_symlink():
-                shutil.copytree(entry, new / entry.name, symlinks=True)
-            else:
-                shutil.copy2(entry, new / entry.name, follow_symlinks=False)
-
-
-def _swap(staged: Path, target: Path) -> None:
-    """Put a folder in place of another: in one step on Linux, else by two renames that always leave the old one."""
-    exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
-    if exchange and exchange(_AT_FDCWD, bytes(staged), _AT_FDCWD, bytes(target), _RENAME_EXCHANGE) == 0:
-        return
-    old = target.rename(staged.with_suffix(".old"))
-    staged.rename(target)
-    shutil.rmtree(old)
+def _refuse_inputs_and_parts(output: PathLike, target: Path, inputs: Iterable[Any]) -> None:
+    for path in _paths_in(inputs):
+        if target.exists() and (target.samefile(path) or _is_part(path, target)):
+            raise LikewiseError(f"{output} is an input of this command, and would be lost. {_ANOTHER}.")
+    for parent in target.parents:
+        if (layout := layout_of(parent)) and (
+            _is_part(target, parent) or layout.holds(target.relative_to(parent).parts[0])
+        ):
+            raise LikewiseError(f"{output} is part of {layout.name}. {_ANOTHER}.")
 
 
 @contextmanager
-def full_disk_reported(target: Path) -> Iterator[None]:
-    """safetensors, tokenizers and torch each report a failed write in their own way."""
-    try:
+def _held(target: Path, wait: bool) -> Iterator[None]:
+    """Of a launcher's several processes, the first one writes."""
+    if os.path.ismount(target):
+        raise LikewiseError(f"{target} is a mount point, which can't be replaced whole. Give a name inside it.")
+    with locked(target, wait) if is_main_process() else nullcontext():
+        if is_main_process():
+            restore_interrupted(target)
         yield
-    except Exception as error:
-        is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        if isinstance(error, LikewiseError) or not (is_full or re.search(r"\(os error |inline_container", str(error))):
-            raise
-        raise LikewiseError(
-            f"Could not write {target} ({first_line(error)}). Free some space and try again."
-        ) from error
+
+
+@dataclass(frozen=True)
+class FolderOutput:
+    """A folder that this run alone may write."""
+
+    name: PathLike
+    path: Path
+    replaces: Collection[Layout]
+    overwrite: bool
+
+    def check(self) -> None:
+        if not self.path.exists() or (self.path.is_dir() and not any(self.path.iterdir())):
+            return
+        layout = layout_of(self.path)
+        if layout is None:
+            raise LikewiseError(f"{self.name} holds files that likewise didn't write. {_ANOTHER}.")
+        if layout not in self.replaces:
+            raise LikewiseError(f"{self.name} holds {layout.name}, which this command doesn't write. {_ANOTHER}.")
+        if not self.overwrite:
+            raise LikewiseError(f"{self.name} already exists. {_ANOTHER}, or pass --overwrite to replace it.")
+
+    @contextmanager
+    def staged(self) -> Iterator[Path]:
+        """An empty folder, which takes the output's place when the block ends without an error."""
+        with new_folder(self.path) as folder:
+            yield folder
+            self.check()
 
 
 @contextmanager
-def _staged(target: Path) -> Iterator[Path]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    staged = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with full_disk_reported(target):
-            yield staged
-    finally:
-        if staged.is_dir():
-            shutil.rmtree(staged)
-        staged.unlink(missing_ok=True)
+def folder_output(
+    output: PathLike, replaces: Collection[Layout], overwrite: bool, inputs: Iterable[Any] = (), wait: bool = False
+) -> Iterator[FolderOutput]:
+    """Claim a folder before any work is done.
+
+    Args:
+        output: the folder, as the user named it.
+        replaces: the kinds of folder that this command writes, and so may replace.
+        overwrite: whether the user asked for that.
+        inputs: all that the command reads.
+        wait: wait for another writer to finish, where otherwise this one is refused.
+    """
+    claimed = FolderOutput(output, Path(output).expanduser().resolve(), replaces, overwrite)
+    _refuse_inputs_and_parts(output, claimed.path, inputs)
+    with _held(claimed.path, wait):
+        claimed.check()
+        yield claimed
+
+
+def _is_standard_input(target: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return os.path.samestat(target.stat(), os.fstat(sys.stdin.fileno()))
+    return False
 
 
 @contextmanager
-def new_file(file: PathLike) -> Iterator[Path]:
-    """A path to write, which takes the file's place when the block ends without an error."""
-    target = Path(file).resolve()
-    with _staged(target) as staged:
-        yield staged
-        if target.exists():
-            shutil.copymode(target, staged)
-        staged.replace(target)
-
-
-@contextmanager
-def new_folder(folder: PathLike, overwrite: bool = False) -> Iterator[Path]:
-    """A folder to fill, which takes the folder's place when the block ends without an error."""
-    check_folder(folder, overwrite)
-    target = Path(folder).resolve()
-    with _staged(target) as staged:
-        staged.mkdir()
-        yield staged
-        check_folder(folder, overwrite)
-        if target.exists():
-            _carry_over(target, staged)
-            _swap(staged, target)
-        else:
-            staged.rename(target)
+def file_output(
+    output: PathLike | None, is_earlier_output: Callable[[Path], bool], overwrite: bool, inputs: Collection[Any] = ()
+) -> Iterator[Path | None]:
+    """Claim a file before any work is done. Gives None for standard output."""
+    if output is None or output == "-":
+        yield None
+        return
+    target = Path(output).expanduser().resolve()
+    if target.is_dir():
+        raise LikewiseError(f"{output} is a folder. Give --output a file name, such as scored.csv.")
+    piped = (
+        [target] if any(isinstance(each, str) and each == "-" for each in inputs) and _is_standard_input(target) else []
+    )
+    _refuse_inputs_and_parts(output, target, [*inputs, *piped])
+    with _held(target, wait=False):
+        if target.exists() and target.stat().st_size and not overwrite and not is_earlier_output(target):
+            raise LikewiseError(
+                f"{output} exists, and is no earlier output of this command. {_ANOTHER}, or pass --overwrite."
+            )
+        yield target

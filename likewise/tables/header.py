@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from . import names
 from ..errors import LikewiseError
+from . import names
 from .options import ReadOptions
 from .table import Row, Table, first_rows, is_blank
 from .values import is_value
 
-_TITLE_ROWS = 20
+TITLE_ROWS = 20
+_LIST_TITLE_ROWS, _LONGEST_NAME = 5, 4
 _NAME = re.compile(r"[A-Za-z_][\w.-]{0,30}", re.ASCII)
 
 
@@ -27,10 +28,23 @@ def names_texts(cells: Sequence[Any], options: ReadOptions) -> bool:
     """Whether these cells name the columns that the user asked for, or the usual columns of texts."""
     asked = {names.plain(name) for name in options.named_columns}
     named = bool(asked) and asked <= {names.plain(cell) for cell in cells}
-    return named or bool(names.text_pairs(cells) or names.single_texts(cells))
+    filled = [str(cell) for cell in cells if not is_blank(cell)]
+    if named or names.text_pairs(cells) or names.single_texts(cells):
+        return True
+    # A less usual name counts only among other short ones: "name" or "note" can be a text.
+    is_known = any(map(names.is_text, filled)) or (len(filled) > 1 and any(map(_names_ids, filled)))
+    return is_known and all(len(name.split()) <= _LONGEST_NAME and not is_value(name) for name in filled)
 
 
-def _is_header(first: Row, below: list[Row], width: int) -> bool:
+def _names_ids(cell: str) -> bool:
+    return names.is_id(cell) and names.plain(cell).endswith("id")
+
+
+def _names_both(row: Row) -> bool:
+    return any(map(names.is_text, row.cells)) and any(_names_ids(str(cell)) for cell in row.cells)
+
+
+def is_header(first: Row, below: list[Row], width: int) -> bool:
     """For names that we don't know: words above a column of values, or single words above sentences."""
     if width == 1 or not below:
         return False
@@ -43,17 +57,36 @@ def _is_header(first: Row, below: list[Row], width: int) -> bool:
     return worded[0] and sum(worded[1:]) < len(below) / 2
 
 
-def _find_start(sample: list[Row], options: ReadOptions) -> tuple[Row, bool, int]:
+def _start_of_list(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row, bool]:
+    """A single column's first row, and whether it is a header. A title stands on one line, or above an empty one."""
+    if options.header is False:
+        return sample[0], False
+    for at, row in enumerate(sample[:_LIST_TITLE_ROWS]):
+        could_follow_title = at <= 1 or row.line > sample[at - 1].line + sample[at - 1].lines
+        is_alone = sum(other.cells == row.cells for other in sample) == 1 or at == 0
+        if could_follow_title and is_alone and names_texts(row.cells, options):
+            return row, True
+    first, *others = (str(row.cells[0]).split() if row.cells else [] for row in sample)
+    stands_out = len(first) == 1 and len(others) >= 5 and all(len(words) > 2 for words in others)
+    if options.header is None and stands_out and not name.lower().endswith(".txt"):
+        raise LikewiseError(f"{name}: is {first[0][:40]!r} a header or a text? Say so with --header or --no-header.")
+    return sample[0], bool(options.header)
+
+
+def _find_start(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row, bool, int]:
     """The table's first row, whether that is a header, and the table's width."""
+    if all(_used_width(row) <= 1 for row in sample):
+        return *_start_of_list(name, sample, options), 1
     width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
-    is_list = all(len(row.cells) <= 1 for row in sample)
-    for row in sample[: 1 if is_list else _TITLE_ROWS] if options.header is not False else ():
-        could_be_names = (is_list or _filled(row) > 1) and not any(map(is_value, row.cells))
-        if could_be_names and names_texts(row.cells, options):
+    for at, row in enumerate(sample[:TITLE_ROWS] if options.header is not False else ()):
+        could_be_names = _filled(row) > 1 and not any(map(is_value, row.cells))
+        is_usual = names.text_pairs(row.cells) or names.single_texts(row.cells) or options.named_columns
+        below_titles = all(_filled(above) < _filled(row) for above in sample[:at]) or _names_both(row)
+        if could_be_names and names_texts(row.cells, options) and (is_usual or below_titles):
             return row, True, max(_used_width(row), min(width, len(row.cells)))
-    at = next((at for at, row in enumerate(sample[:_TITLE_ROWS]) if _filled(row) > 1), 0)
+    at = next((at for at, row in enumerate(sample[:TITLE_ROWS]) if _filled(row) > 1), 0)
     width = max(width, _used_width(sample[at]))
-    has_header = _is_header(sample[at], sample[at + 1 :], width) if options.header is None else options.header
+    has_header = is_header(sample[at], sample[at + 1 :], width) if options.header is None else options.header
     return sample[at if has_header else 0], has_header, width
 
 
@@ -64,7 +97,7 @@ def table_from_grid(name: str, form: str, grid: Callable[[], Iterator[Row]], opt
     sample = first_rows(used_rows())
     if not sample:
         raise LikewiseError(f"{name} is empty. It needs a row for each pair or text.")
-    first, has_header, width = _find_start(sample, options)
+    first, has_header, width = _find_start(name, sample, options)
     header = ["" if cell is None else str(cell) for cell in first.cells[:width]]
 
     def rows() -> Iterator[Row]:

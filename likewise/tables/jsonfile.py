@@ -10,21 +10,17 @@ from .options import MAX_ROW_CHARACTERS
 from .table import Row, Table
 from .textfile import TextFile, row_too_long
 
-_BETWEEN_ITEMS = re.compile(r"[\s,]*")
 # Comments or a Markdown fence above the data, as when it is pasted from a page.
 _PREAMBLE = re.compile(r"\ufeff?(?:\s*+(?:```|//|# )[^\r\n]*+)*+\s*+")
+# Python writes a missing value as NaN, which is not JSON.
+_PYTHON_BLANK = re.compile(r'((?<![\\\s\[{,:])"\s*:\s*)NaN(?=\s*(?:[,}]|$))')
 _START = re.compile(r'\{\s*"|\[\s*(\{|\[\s*"|\]\s*$|"[^"]*"\s*[,\]])')
-
-
-def _after(pattern: re.Pattern[str], text: str, at: int = 0) -> int:
-    found = pattern.match(text, at)
-    return found.end() if found else at
 
 
 def _opening(file: TextFile) -> str:
     with file.open() as text:
         start = text.read(2**16)
-    return start[_after(_PREAMBLE, start) :]
+    return _PREAMBLE.sub("", start, count=1)
 
 
 def looks_like_json(file: TextFile) -> bool:
@@ -40,25 +36,42 @@ def _line_records(file: TextFile) -> Iterator[tuple[int, Any]]:
                 yield number, error
 
 
-def _array_records(file: TextFile) -> Iterator[tuple[int, Any]]:
-    decoder = json.JSONDecoder(strict=False)
+def _array_pieces(file: TextFile) -> Iterator[tuple[int, str]]:
+    """Each line, or part of a long one, with its number. A whole array may stand on one line."""
+    number, starts_line, waiting = 1, True, ""
     with file.open() as text:
-        buffer = text.read(2 * MAX_ROW_CHARACTERS)
-        counted, at, line = 0, _after(_PREAMBLE, buffer) + 1, 1
-        while True:
-            if len(buffer) - at < MAX_ROW_CHARACTERS and (more := text.read(MAX_ROW_CHARACTERS)):
-                buffer, at, counted = buffer[counted:] + more, at - counted, 0
-            at = _after(_BETWEEN_ITEMS, buffer, at)
-            line, counted = line + buffer.count("\n", counted, at), at
-            if buffer.startswith("]", at) and _PREAMBLE.fullmatch(buffer, at + 1):
-                return
-            try:
-                record, at = decoder.raw_decode(buffer, at)
-            except (ValueError, RecursionError) as error:
-                if "Unterminated" in str(error) and len(buffer) - at >= MAX_ROW_CHARACTERS:
-                    raise row_too_long(file.name, line) from None
-                raise LikewiseError(f"{file.name}, line {line}: not valid JSON. Mend or remove that item.") from None
-            yield line, record
+        for read in iter(lambda: text.readline(2**16), ""):
+            if not (starts_line and _PREAMBLE.fullmatch(read)):
+                piece = waiting + (read.removeprefix("\ufeff") if starts_line else read)
+                end = piece.rfind("}") + 1 if "}" in piece and not piece.endswith(("\n", "\r")) else len(piece)
+                yield number, _PYTHON_BLANK.sub(r"\1null", piece[:end])
+                waiting = piece[end:]
+            starts_line = read.endswith(("\n", "\r"))
+            number += starts_line
+    yield number, waiting
+
+
+def _array_records(file: TextFile) -> Iterator[tuple[int, Any]]:
+    # ijson's faster backends would replace half of an emoji, and refuse a long number.
+    from ijson.backends import python as ijson
+    from ijson.common import JSONError
+    from ijson.utils import sendable_list
+
+    records, line, unfinished = sendable_list(), 1, 0
+    parser = ijson.items_coro(records, "item", use_float=True)
+    try:
+        for line, piece in _array_pieces(file):
+            parser.send(piece.encode() or b" ")
+            unfinished = 0 if records else unfinished + len(piece)
+            if unfinished > MAX_ROW_CHARACTERS:
+                raise row_too_long(file.name, line)
+            yield from ((line, record) for record in records)
+            records.clear()
+        parser.close()
+    except LikewiseError:
+        raise
+    except (JSONError, ValueError):
+        raise LikewiseError(f"{file.name}, line {line}: not valid JSON. Mend or remove that item.") from None
 
 
 def _as_record(value: Any) -> dict[str, Any] | None:

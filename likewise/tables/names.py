@@ -18,6 +18,11 @@ _TEXT_PAIRS = [
     ("a", "b"),
 ]
 _SINGLE_TEXTS = ("text", "sentence", "question", "headline", "title", "content", "body", "document", "query", "文本")
+# These show that a row is a header, but other columns may hold the text as well.
+_OTHER_TEXTS = {"message", "description", "subject", "summary", "comment", "review", "feedback", "ticket", "issue"}
+_OTHER_TEXTS |= {"name", "product", "productname", "item", "note", "notes", "details", "answer", "prompt", "tweet"}
+_OTHER_TEXTS |= {"texts", "sentences", "questions", "headlines", "titles", "messages", "descriptions", "comments"}
+_OTHER_TEXTS |= {"问题", "标题", "内容", "描述", "名称", "句子"}
 _GENERAL_LABELS = {"match", "ismatch", "duplicate", "isduplicate", "quality", "same", "issame", "similar", "issimilar"}
 _GENERAL_LABELS |= {"paraphrase", "isparaphrase", "goldlabel", "gold", "y", "标签"}
 _ID = re.compile(r"(?i:(.*[\W_])?(q?id|idx|index|uuid|guid|pairid)[\W_]*[12ab]?|unnamed: \d+|#|no\.?|)|.*[a-z]I[Dd]")
@@ -37,6 +42,10 @@ def text_pairs(columns: Sequence[object]) -> list[tuple[int, int]]:
 
 def single_texts(columns: Sequence[object]) -> list[int]:
     return [at for at, name in enumerate(columns) if plain(name) in _SINGLE_TEXTS]
+
+
+def is_text(name: object) -> bool:
+    return plain(name) in _SINGLE_TEXTS or plain(name) in _OTHER_TEXTS
 
 
 def is_id(name: str) -> bool:
@@ -61,3 +70,10 @@ def unused(name: str, taken: Sequence[str]) -> str:
     """`name`, with a number after it if it is taken."""
     numbered = (name if number == 1 else f"{name}_{number}" for number in range(1, len(taken) + 2))
     return next(candidate for candidate in numbered if candidate not in taken)
+
+
+def distinct(columns: Sequence[str]) -> list[str]:
+    names: list[str] = []
+    for column in columns:
+        names.append(unused(column, names))
+    return names

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ..errors import LikewiseError
+from ..terminal import note
 
 SAMPLE_ROWS = 1000
 _SAMPLE_CHARACTERS = 8_000_000
@@ -22,14 +23,27 @@ class Row(NamedTuple):
 
 @dataclass
 class Table:
-    """Named columns, and rows that can be streamed any number of times. `types` holds any known Arrow types."""
+    """Named columns, and rows that can be streamed any number of times.
+
+    Attributes:
+        types: the Arrow type of each column for which it is known.
+        class_names: for a column of class numbers, what each number means.
+        notes: what the user should know of how it was read.
+        delimiter: what parts the cells of a text file.
+    """
 
     name: str
     form: str
     columns: list[str]
     rows: Callable[[], Iterator[Row]]
     types: dict[str, Any] = field(default_factory=dict)
+    class_names: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    delimiter: str | None = None
+
+    def report(self) -> None:
+        for remark in self.notes:
+            note(f"{self.name}: {remark}.")
 
 
 def is_blank(cell: Any) -> bool:
@@ -47,7 +61,7 @@ def first_rows(rows: Iterator[Row]) -> list[Row]:
     return sample
 
 
-def sound_rows(table: Table) -> Iterator[Row]:
+def rows_or_error(table: Table) -> Iterator[Row]:
     """A row whose cells can't be told apart can't be written back, so it stops the run."""
     for row in table.rows():
         if row.fault:

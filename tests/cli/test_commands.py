@@ -8,7 +8,7 @@ import torch
 from sklearn.metrics import f1_score
 
 from likewise import LikewiseError, Matcher
-from tests.tiny import DEV, PAIRS, TEST, TRAIN, read_rows, run_python, write_rows
+from tests.tiny import DEV, PAIRS, TEST, TRAIN, read_rows, run_python, snapshot, write_rows
 
 TABLE = [
     ["id", "text_a", "note", "text_b", "topic_probability"],
@@ -17,10 +17,6 @@ TABLE = [
     ["009", "@storm", "\x1b[2J", "storm " * 5000, ""],
 ]
 ADDED = ["topic_probability_2", "topic_decision", "event_probability", "event_decision", "truncated"]
-
-
-def snapshot(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def test_help_and_import_load_no_heavy_library():
@@ -38,11 +34,11 @@ def test_check_counts_rows_and_faults(cli, tmp_path):
     assert [report[name] for name in counts] == [3, 1, 1, 1, 1, 1]
     assert report["heads"] == {"A": {"positive": 1, "negative": 2}, "B": {"positive": 1, "negative": 2}}
     assert "line 5: skipped, because a text is missing" in cli("check", file).out
-    assert report["files"][0]["form"].endswith("ascii")
+    assert report["files"][0]["form"].endswith("utf-8")
 
 
 def test_predict_keeps_every_row_and_column(copy, cli, tmp_path):
-    done = cli("predict", copy, write_rows(tmp_path / "new.csv", TABLE), "--output", tmp_path / "out.tsv")
+    done = cli("predict", copy, write_rows(tmp_path / "new.csv", TABLE), "--output", tmp_path / "out.tsv", "--verbatim")
     rows = read_rows(tmp_path / "out.tsv", delimiter="\t")
     assert list(rows[0]) == TABLE[0] + ADDED
     assert [list(row.values())[:5] for row in rows] == TABLE[1:]
@@ -69,9 +65,11 @@ def test_text_stays_text_in_a_sheet_and_types_stay_in_parquet(copy, cli, tmp_pat
 def test_predict_streams_in_chunks_to_stdout(copy, cli, monkeypatch):
     sizes, predict = [], Matcher.predict
     monkeypatch.setattr("likewise.cli.files._CHUNK_ROWS", 50)
-    monkeypatch.setattr(Matcher, "predict", lambda self, pairs: sizes.append(len(pairs)) or predict(self, pairs))
+    monkeypatch.setattr(
+        Matcher, "predict", lambda self, pairs, **options: sizes.append(len(pairs)) or predict(self, pairs, **options)
+    )
     assert len(cli("predict", copy, TEST).out.splitlines()) == 163
-    assert sizes == [50, 50, 50, 12]
+    assert sizes == [0, 50, 50, 50, 12]
 
 
 def test_evaluate_agrees_with_the_predictions(matcher, folder, cli):
@@ -115,7 +113,7 @@ def test_a_full_disk_leaves_the_old_output(copy, backbone, cli, tmp_path):
     before, limits = snapshot(tmp_path), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
-        scoring = cli("predict", copy, TRAIN, "-o", tmp_path / "out.csv")
+        scoring = cli("predict", copy, TRAIN, "-o", tmp_path / "out.csv", "--overwrite")
         training = cli("train", TRAIN, "--backbone", backbone, "--recipe", "quick", "-o", copy, "--overwrite")
         checkpointing = cli("train", TRAIN, "--backbone", backbone, "--epochs", 2, "-o", copy, "--overwrite")
     finally:
@@ -127,8 +125,8 @@ def test_a_full_disk_leaves_the_old_output(copy, backbone, cli, tmp_path):
 def test_a_kill_while_writing_leaves_the_old_output(copy, tmp_path):
     (tmp_path / "out.csv").write_text("old")
     before = snapshot(copy)
-    code = """import os, sys; from likewise.storage.outputs import *
-with new_file(sys.argv[1]) as file, new_folder(sys.argv[2], True) as folder:
+    code = """import os, sys; from likewise.storage.staging import *
+with new_file(Path(sys.argv[1])) as file, new_folder(Path(sys.argv[2])) as folder:
     file.write_text("half"); (folder / "config.json").write_text("half"); os._exit(9)"""
     assert run_python("-c", code, tmp_path / "out.csv", copy, check=False).returncode == 9
     assert ((tmp_path / "out.csv").read_text(), snapshot(copy)) == ("old", before)
@@ -151,7 +149,7 @@ def rewrite(file, change):
         (lambda folder: rewrite(folder / "tokenizer.json", lambda data: data[:99]), "is damaged"),
         (lambda folder: (folder / "tokenizer.json").unlink(), "no tokenizer.json"),
         (lambda folder: (folder / "config.json").unlink(), "no config.json"),
-        (lambda folder: edit_config(folder, format_version=2), "Upgrade likewise"),
+        (lambda folder: edit_config(folder, format_version=99), "Upgrade likewise"),
         (lambda folder: edit_config(folder, model_type="bert"), "--backbone"),
     ],
 )
@@ -189,7 +187,7 @@ def test_no_network_gives_one_line(monkeypatch, tmp_path):
 
 
 def test_a_models_code_and_pickles_are_never_run(copy, tmp_path):
-    weights = Matcher.from_pretrained(copy).scorer.model.state_dict()
+    weights = Matcher.from_pretrained(copy).scorer.trainable.state_dict()
     for file in copy.glob("*.py"):
         file.write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     edit_config(copy, attn_implementation="me/kernel", transformers_weights="adapter_model.bin")

@@ -8,10 +8,15 @@ from sklearn import metrics as reference
 
 from likewise.data.pairs import Pairs
 from likewise.evaluation import pair_metrics
-from likewise.evaluation.metrics import Answers, head_statistic, mean_metrics, measure, paired_gain
+from likewise.evaluation.metrics import Answers, mean_metrics, measure, paired_gain
 from likewise.evaluation.report import cross_fit
-from likewise.evaluation.thresholds import Goal, fit_platt, fit_thresholds
+from likewise.evaluation.thresholds import best_f1_threshold, fit_thresholds
+from likewise.portable.kind import heads_of
+from likewise.portable.yes_no import YesNo
 from likewise.scoring.decision import Decision, length_groups
+from likewise.training.linear import fit_calibration
+
+MATCH = heads_of({"match": YesNo()})
 
 
 def sample(count, seed=0):
@@ -30,8 +35,8 @@ def test_metrics_equal_scikit_learns_with_ties_blanks_and_weights(seed):
     probabilities, labels = (array.ravel() for array in sample(80, seed))
     probabilities, weights = probabilities.round(1), np.random.default_rng(seed).integers(0, 3, 80)
     labels[::7] = np.nan
-    ours = head_statistic(probabilities, probabilities >= 0.5, labels)(weights)
     scores, truth, counts = (array[~np.isnan(labels)] for array in (probabilities, labels, weights))
+    ours = YesNo().statistic(scores[:, None], scores >= 0.5, truth)(counts)
     scorers = (reference.f1_score, reference.accuracy_score, reference.precision_score, reference.recall_score)
     expected = [score(truth, scores >= 0.5, sample_weight=counts) for score in scorers]
     np.testing.assert_allclose(
@@ -41,16 +46,14 @@ def test_metrics_equal_scikit_learns_with_ties_blanks_and_weights(seed):
 
 def test_calibration_error_and_flip_rate_by_hand():
     probabilities, labels = np.array([[0.95], [0.95], [0.15], [0.15]]), np.array([[1.0], [0], [0], [0]])
-    report = measure(
-        ["match"], at_half(probabilities)._replace(swapped=np.array([[1], [0], [0], [0]], dtype=bool)), labels
-    )
+    report = measure(MATCH, at_half(probabilities)._replace(swapped=np.array([[1], [0], [0], [0]], dtype=bool)), labels)
     assert report["heads"]["match"]["calibration_error"]["value"] == pytest.approx((0.45 + 0.15) / 2)
     assert report["flip_rate"]["value"] == 0.25
 
 
 def test_the_interval_has_the_binomial_width():
     probabilities, labels = sample(2000)
-    accuracy = measure(["match"], at_half(probabilities), labels)["heads"]["match"]["accuracy"]
+    accuracy = measure(MATCH, at_half(probabilities), labels)["heads"]["match"]["accuracy"]
     error = np.sqrt(accuracy["value"] * (1 - accuracy["value"]) / 2000)
     assert accuracy["high"] - accuracy["low"] == pytest.approx(2 * 1.96 * error, rel=0.1)
 
@@ -58,30 +61,29 @@ def test_the_interval_has_the_binomial_width():
 def test_a_paired_interval_is_zero_for_equals_and_positive_for_the_better():
     probabilities, labels = sample(500)
     good, noise = at_half(probabilities), at_half(sample(500, 1)[0])
-    assert paired_gain([good], [good], labels)["f1"] == {"value": 0, "low": 0, "high": 0}
-    assert paired_gain([good], [noise], labels)["f1"]["low"] > 0
+    assert paired_gain(MATCH, [good], [good], labels)["f1"] == {"value": 0, "low": 0, "high": 0}
+    assert paired_gain(MATCH, [good], [noise], labels)["f1"]["low"] > 0
 
 
 def test_platt_scaling_undoes_a_known_distortion():
     probabilities, labels = (array.ravel() for array in sample(20_000))
     logits = np.log(probabilities / (1 - probabilities))
-    assert fit_platt(3 * logits - 3, labels) == pytest.approx((1 / 3, 1), abs=0.05)
+    scale, (shift,) = fit_calibration(YesNo(), 3 * logits[:, None] - 3, YesNo().calibration_targets(labels[:, None]))
+    assert (scale, shift) == pytest.approx((1 / 3, 1), abs=0.05)
 
 
 def test_thresholds_meet_their_goal():
     probabilities, labels = (array.ravel() for array in sample(20_000))
-    best = Goal().choose(probabilities, labels)
+    best = best_f1_threshold(probabilities, labels)
     # For calibrated probabilities, the best threshold is half of the best F1 (Lipton and others, 2014).
     assert best == pytest.approx(reference.f1_score(labels, probabilities >= best) / 2, abs=0.03)
-    strict = Goal(precision=0.9).choose(probabilities, labels)
-    assert 0.9 <= reference.precision_score(labels, probabilities >= strict) < 0.905
 
 
 def test_a_length_group_has_its_own_threshold_unless_it_is_thin():
     probabilities, labels = sample(2040)
     groups = np.repeat([0, 1, 2], [1000, 1000, 40])
     probabilities[groups == 1] **= 3
-    decision = fit_thresholds(Decision(["A"]), probabilities, labels, groups, Goal())
+    decision = fit_thresholds(Decision({"A": YesNo()}), probabilities, labels, groups)
     assert (
         decision.threshold("A", "short-long")
         < decision.threshold("A", "long-long")
@@ -96,7 +98,7 @@ def test_cross_fitting_gives_no_credit_for_remembering_labels():
     _, labels = sample(200)
     dev = Pairs([(f"a{at}", "b") for at in range(200)], ["match"], labels, [""] * 200)
     remembered = cross_fit(dev, lambda fitted: at_half(np.where(fitted[:, None], labels, 0.0)))
-    assert mean_metrics(remembered, labels)["f1"] == 0
+    assert mean_metrics(MATCH, remembered, labels)["f1"] == 0
 
 
 def test_the_evaluate_module_works_offline():

@@ -43,7 +43,7 @@ def test_an_int8_export_is_close_independent_of_its_batch_and_publishable(traine
 def test_a_student_has_fewer_layers_and_follows_its_teacher(folder, tmp_path, cli):
     assert cli("distill", folder, TRAIN, "--dev", DEV, "--epochs", 1, "-o", tmp_path / "student").code == 0
     student, teacher = Matcher.from_pretrained(tmp_path / "student"), Matcher.from_pretrained(folder)
-    assert (student.scorer.kind, student.scorer.config.encoder_config.num_hidden_layers) == ("bi-encoder", 1)
+    assert (student.scorer.kind, student.scorer.settings.encoder_config.num_hidden_layers) == ("bi-encoder", 1)
     assert student.metrics["distillation"]["mined"] > 0
     assert np.corrcoef(*(model.predict(PAIRS).probabilities[:, 1] for model in (student, teacher)))[0, 1] > 0.9
     assert_card_matches_metrics(tmp_path / "student")

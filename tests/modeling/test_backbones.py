@@ -79,11 +79,11 @@ def test_each_sohu_backbone_adapts_trains_saves_and_reloads(name, tmp_path):
     settings = {"recipe": "sohu", "epochs": 1, "freeze": "embeddings", "swap": False, "allow_pickle": True}
     trained = likewise.train(TRAIN, tmp_path / "model", dev=DEV, backbone=backbone, **settings)
     loaded = Matcher.from_pretrained(tmp_path / "model")
-    assert loaded.scorer.model.get_input_embeddings().weight.equal(original)
+    assert loaded.scorer.trainable.get_input_embeddings().weight.equal(original)
     assert np.array_equal(loaded.predict(TEXTS).probabilities, trained.predict(TEXTS).probabilities)
-    assert len(loaded.scorer.tokenize(["天气不错"])[0]) == (2 if name == "roformer" else 4)
+    assert len(loaded.scorer.tokenizer(["天气不错"])[0]) == (2 if name == "roformer" else 4)
     likewise.adapt(TRAIN, tmp_path / "adapted", backbone=backbone, allow_pickle=True)
-    assert type(load_backbone(tmp_path / "adapted")) is type(loaded.scorer.model.backbone)
+    assert type(load_backbone(tmp_path / "adapted")) is type(loaded.scorer.trainable.backbone)
     if name == "nezha":
         code = "import sys, transformers as t; print(t.AutoModel.from_pretrained(sys.argv[1], trust_remote_code=True))"
         assert "NezhaModel" in run_python("-c", code, tmp_path / "model", without_likewise=True).stdout
@@ -118,7 +118,7 @@ def test_other_families_even_in_half_precision(family, architecture, tmp_path):
 
 def test_a_likewise_model_can_be_a_backbone(matcher, folder):
     model, _ = ARCHITECTURES["bi"].from_backbone(folder)
-    torch.testing.assert_close(model.backbone.state_dict(), matcher.scorer.model.backbone.state_dict())
+    torch.testing.assert_close(model.backbone.state_dict(), matcher.scorer.trainable.backbone.state_dict())
 
 
 def test_a_pickled_or_incomplete_backbone_is_refused(backbone, tmp_path):

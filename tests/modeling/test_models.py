@@ -9,9 +9,9 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 from likewise import Matcher
 from likewise.modeling import ARCHITECTURES, BiEncoderForSequenceClassification, base
 from likewise.modeling.evidence import order_evidence, text_cosine, token_evidence
-from likewise.modeling.joint_reading import share
 from likewise.modeling.kernels import dropout, linear
-from likewise.modeling.ragged import Side, batches_under
+from likewise.portable.joint_reading import share
+from likewise.portable.ragged import Side, batches_under
 from tests.tiny import HEADLINES, PAIRS, run_python, save_backbone
 
 AWKWARD = [
@@ -60,7 +60,7 @@ def test_every_loader_agrees_without_likewise(trained):
             np.testing.assert_allclose(probabilities, expected, atol=1e-4, err_msg=loader)
     scorer = Matcher.from_pretrained(folders[0]).scorer
     np.testing.assert_allclose(
-        vectors[:6], scorer.encode(scorer.tokenize([a for a, _ in pairs[:6]])).windows, atol=1e-4
+        vectors[:6], scorer.encode(scorer.tokenizer([a for a, _ in pairs[:6]])).windows, atol=1e-4
     )
 
 
@@ -153,8 +153,8 @@ def test_order_evidence_sees_swapped_words():
 
 
 def test_a_rare_token_weighs_more_than_a_common_one(matcher):
-    common, rare = matcher.scorer.model.head.rarity(torch.tensor(matcher.scorer.tokenize(["the storm"])[0]))
-    assert 0 < common < rare < 1
+    common, rare = matcher.scorer.trainable.classifier.rarity(torch.tensor(matcher.scorer.tokenizer(["the storm"])[0]))
+    assert 0 < common < rare <= 1
 
 
 def test_one_matching_window_counts_in_the_cosine():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import likewise
 from likewise import LikewiseError, Matcher
+from likewise.portable.yes_no import YesNo
 from likewise.scoring.decision import Decision
 from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, WORDS
 
@@ -87,32 +88,34 @@ def test_what_is_no_list_of_pairs_is_refused(trained, pairs):
 
 
 def test_a_diverged_model_gives_an_error_and_not_a_no(matcher):
-    matcher.scorer.model.head.output.bias.data.fill_(float("nan"))
+    matcher.scorer.trainable.classifier.output.bias.data.fill_(float("nan"))
     with pytest.raises(LikewiseError, match="NaN"):
         matcher.predict(PAIRS)
 
 
 def test_each_distinct_text_is_encoded_once(trained, monkeypatch):
     matcher, rows = Matcher.from_pretrained(trained("bi")), []
-    run = matcher.scorer.run_encoder
-    monkeypatch.setattr(matcher.scorer, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
+    run = matcher.scorer.backend.run_encoder
+    monkeypatch.setattr(matcher.scorer.backend, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
     matcher.predict([(first, second) for first in HEADLINES[:9] for second in HEADLINES[:9]])
     assert len(rows) == 9
 
 
 def test_scoring_in_blocks_changes_nothing(matcher, monkeypatch):
     expected = matcher.predict(PAIRS).probabilities
-    monkeypatch.setattr("likewise.scoring.model._HELD_TOKENS", 200)
-    monkeypatch.setattr("likewise.scoring.model._SLICE_TOKENS", 50)
+    monkeypatch.setattr("likewise.scoring.batching._HELD_TOKENS", 200)
+    monkeypatch.setattr("likewise.scoring.batching._SLICE_TOKENS", 50)
     np.testing.assert_allclose(matcher.predict(PAIRS).probabilities, expected, atol=1e-4)
 
 
 def test_the_model_never_says_event_without_topic(matcher):
-    matcher.scorer.model.calibration.shift[1] += 5
+    matcher.scorer.trainable.calibration.shift[1] += 5
     probabilities = matcher.predict(PAIRS).probabilities
     assert (probabilities[:, 1] <= probabilities[:, 0]).all()
     decide = Decision(
-        ["A", "B", "C"], [["C", "B"], ["B", "A"]], {"A": {"all": 0.9}, "B": {"all": 0.1}, "C": {"all": 0.1}}
+        dict.fromkeys("ABC", YesNo()),
+        [["C", "B"], ["B", "A"]],
+        {"A": {"all": 0.9}, "B": {"all": 0.1}, "C": {"all": 0.1}},
     )
     assert not decide(np.full((1, 3), 0.5), np.zeros(1, dtype=int)).any()
 
@@ -130,9 +133,9 @@ def test_the_same_opening_does_not_make_long_texts_identical(matcher):
 
 
 def test_work_grows_linearly_with_length(matcher, monkeypatch):
-    run, tokens = matcher.scorer.run_encoder, []
+    run, tokens = matcher.scorer.backend.run_encoder, []
     monkeypatch.setattr(
-        matcher.scorer, "run_encoder", lambda rows: tokens.append(sum(len(r.ids) for r in rows)) or run(rows)
+        matcher.scorer.backend, "run_encoder", lambda rows: tokens.append(sum(len(r.ids) for r in rows)) or run(rows)
     )
     for words in (100, 800):
         matcher.predict([(" ".join(FILLER[:words]), " ".join(FILLER[-words:]))])

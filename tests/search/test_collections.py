@@ -7,10 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likewise import Index, LikewiseError, Matcher
-from likewise.search.clustering import link_completely
+from likewise.search.clustering import CompleteLinkage
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]
+
+
+def link_completely(count, edges, judge):
+    linkage = CompleteLinkage(count, judge)
+    linkage.link(edges)
+    return linkage.owner
 
 
 def summary(results):
@@ -29,8 +35,8 @@ def test_search_gives_the_models_own_answers_in_order(matcher):
 
 def test_search_encodes_only_the_query(trained, monkeypatch):
     matcher, rows = Matcher.from_pretrained(trained("bi")), []
-    index, run = matcher.index(HEADLINES), matcher.scorer.run_encoder
-    monkeypatch.setattr(matcher.scorer, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
+    index, run = matcher.index(HEADLINES), matcher.scorer.backend.run_encoder
+    monkeypatch.setattr(matcher.scorer.backend, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
     index.search(QUERIES)
     assert len(rows) == 2
 
@@ -45,7 +51,7 @@ def test_a_saved_index_is_mapped_keeps_its_ids_and_can_grow(matcher, tmp_path):
     ids = [f"{at:03}" for at in range(162)]
     matcher.index(HEADLINES[:100], ids[:100]).save(tmp_path / "index")
     index = Index.load(tmp_path / "index")
-    assert isinstance(index.collection.states.token_offsets, np.memmap)
+    assert isinstance(index.collection.store.states.token_offsets, np.memmap)
     index.add(HEADLINES[100:], ids[100:])
     index.save(tmp_path / "index")
     loaded = Index.load(tmp_path / "index", matcher)

@@ -5,15 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from transformers import AutoModel, AutoTokenizer
 
 import likewise
 from likewise import Index, Matcher
 from likewise.modeling import ARCHITECTURES
-from likewise.modeling.configuration import FORMAT_VERSION
-from likewise.scoring.backends.pytorch import TorchScorer
-from tests.tiny import FIXTURES, PAIRS
+from likewise.portable.formats import FORMAT_VERSION
+from likewise.scoring.backends.pytorch import scorer_of
+from tests.tiny import FIXTURES, PAIRS, TRAIN
 
-FORMATS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+FORMATS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION)]
 
 
 @pytest.mark.parametrize("kind", ["model", "ensemble", "export"])
@@ -38,6 +39,39 @@ def test_every_released_index_opens_and_grows(saved, tmp_path):
     assert index.search(answers["query"])[0][0].id == "new"
 
 
+RELEASED = FIXTURES / "format-1"
+ANSWERS = json.loads((RELEASED / "more-answers.json").read_text())
+
+
+@pytest.mark.parametrize("kind", ANSWERS["models"])
+def test_every_kind_of_model_of_format_1_answers_as_it_did_also_after_a_save(kind, tmp_path):
+    expected, matcher = ANSWERS["models"][kind], Matcher.from_pretrained(RELEASED / kind)
+    matcher.write(tmp_path)
+    for each in (matcher, Matcher.from_pretrained(tmp_path)):
+        result = each.predict(ANSWERS["pairs"])
+        np.testing.assert_allclose(result.probabilities, expected["probabilities"], atol=1e-4)
+        assert (result.matches.tolist(), each.thresholds) == (expected["matches"], expected["thresholds"])
+
+
+@pytest.mark.parametrize("kind", ANSWERS["indexes"])
+def test_every_kind_of_index_of_format_1_answers_as_it_did_also_after_a_save(kind, tmp_path):
+    expected, index = ANSWERS["indexes"][kind], Index.load(shutil.copytree(RELEASED / kind, tmp_path / "index"))
+    index.save(tmp_path / "index")
+    for each in (Index.load(RELEASED / kind), Index.load(tmp_path / "index")):
+        assert (each.texts, each.ids) == (expected["texts"], expected["ids"])
+        for hits, old in zip(each.search(ANSWERS["queries"], top_k=20), expected["hits"], strict=True):
+            found = {hit.position: [hit.id, hit.probabilities.tolist()] for hit in hits}
+            assert found == {position: [given, pytest.approx(scores, abs=1e-3)] for position, given, scores in old}
+
+
+def test_format_1_opens_with_the_auto_classes_and_its_adapted_backbone_trains(tmp_path):
+    model, tokenizer = (auto.from_pretrained(RELEASED / "quick") for auto in (AutoModel, AutoTokenizer))
+    inputs = tokenizer(*map(list, zip(*ANSWERS["pairs"][:9], strict=True)), padding=True, return_tensors="pt")
+    expected = ANSWERS["models"]["quick"]["probabilities"][:9]
+    np.testing.assert_allclose(model(**inputs).logits.sigmoid().detach(), expected, atol=1e-4)
+    assert likewise.train(TRAIN, tmp_path / "model", backbone=RELEASED / "adapted", recipe="quick").thresholds
+
+
 @settings(max_examples=15)
 @given(
     architecture=st.sampled_from(["bi", "cross"]),
@@ -47,8 +81,8 @@ def test_every_released_index_opens_and_grows(saved, tmp_path):
 )
 def test_any_model_and_index_load_as_they_were_saved(backbone, tmp_path_factory, architecture, heads, switches, texts):
     model, tokenizer = ARCHITECTURES[architecture].from_backbone(backbone, heads, **switches)
-    model.head.output.weight.data.normal_()
-    matcher, folder = Matcher(TorchScorer(model, tokenizer)), tmp_path_factory.mktemp("index")
+    model.classifier.output.weight.data.normal_()
+    matcher, folder = Matcher(scorer_of(model, tokenizer)), tmp_path_factory.mktemp("index")
     matcher.index(texts).save(folder)
     loaded, pairs = Index.load(folder), [*PAIRS[:3], *((text, "storm") for text in texts)]
     assert (loaded.texts, loaded.matcher.heads) == (texts, heads)

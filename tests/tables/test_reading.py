@@ -247,7 +247,7 @@ def test_collections_of_single_texts(save, name, content, ids):
 
 
 TEXTS = st.text(
-    st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff") | st.sampled_from('",;\t\n\r=_x'),
+    st.characters(exclude_categories=["Cs"], exclude_characters="\0\ufeff") | st.sampled_from("\",;\t\n\r=_x'-+@1"),
     min_size=1,
 )
 TEXTS = TEXTS.filter(clean)
@@ -259,10 +259,29 @@ TEXTS = TEXTS.filter(clean)
     st.sampled_from(["csv", "tsv", "csv.gz", "jsonl", "json", "parquet", "xlsx"]),
 )
 def test_a_written_table_reads_back(tmp_path, rows, form):
-    write_table(tmp_path / f"table.{form}", HEADER, map(list, rows), {})
+    write_table(tmp_path / f"table.{form}", HEADER, map(list, rows))
     with open_table(tmp_path / f"table.{form}", ReadOptions(encoding="utf-8")) as table:
         assert table.columns == HEADER
         assert [tuple(row.cells) for row in table.rows()] == rows
+
+
+CELLS = [st.integers(-(2**63), 2**63 - 1), st.floats(allow_nan=False, allow_infinity=False), st.booleans(), TEXTS]
+TYPED_COLUMNS = st.lists(
+    st.one_of([st.lists(cells | st.none(), min_size=3, max_size=3) for cells in CELLS]), min_size=1, max_size=4
+)
+
+
+@settings(max_examples=150)
+@given(TYPED_COLUMNS, st.sampled_from(["csv", "tsv", "jsonl", "json.gz", "parquet", "xlsx"]))
+def test_typed_cells_read_back_as_themselves_or_as_their_exact_text(tmp_path, columns, form):
+    rows = [["one two", "three", *cells] for cells in zip(*columns, strict=True)]
+    write_table(tmp_path / f"table.{form}", ["text_a", "text_b", *"cdef"[: len(columns)]], rows)
+    with open_table(tmp_path / f"table.{form}", ReadOptions()) as table:
+        for read, row in zip(table.rows(), rows, strict=True):
+            for cell, written in zip(read.cells, row, strict=True):
+                assert cell == written or (
+                    form in ("csv", "tsv", "xlsx") and cell == ("" if written is None else str(written))
+                )
 
 
 WORDS = st.sampled_from(

@@ -5,9 +5,8 @@ import pytest
 
 import likewise
 from likewise import LikewiseError, Matcher, read_pairs
-from likewise.evaluation.thresholds import Goal
-from likewise.scoring.decision import length_groups
-from likewise.scoring.model import Scores
+from likewise.scoring.decision import Goal, length_groups
+from likewise.scoring.protocol import Scores
 from likewise.training.workflows.ensemble import combine
 from tests.cards import assert_card_matches_metrics, run_snippets
 from tests.tiny import DEV, HEADLINES, PAIRS, TEST, TOKENS, TRAIN, save_backbone
@@ -69,7 +68,7 @@ def test_the_search_keeps_members_that_help_and_drops_one_that_harms(trained, mo
     for seed, signal in enumerate([1, 1, 1, -2]):
         logits = signal * (2 * dev.labels - 1) + np.random.default_rng(seed).normal(0, 1.5, dev.labels.shape)
         matchers.append(Matcher.from_pretrained(trained("bi")))
-        matchers[-1].scorer.config.implies = []
+        matchers[-1].scorer.settings.implies = []
         scores = Scores(np.tile(logits, (2, 1)), np.zeros(2 * len(dev), dtype=bool))
         monkeypatch.setattr(matchers[-1].scorer, "score", lambda _, scores=scores: scores)
     metrics = combine(matchers, dev, "mean", Goal()).metrics
@@ -85,10 +84,12 @@ def test_members_must_share_their_heads(trained, backbone, tmp_path):
 
 @pytest.mark.parametrize(("flag", "value", "share"), [("--seeds", "1,2", 1), ("--folds", 2, 0.5)])
 def test_seeds_and_folds_feed_an_ensemble(backbone, tmp_path, cli, monkeypatch, flag, value, share):
-    from likewise.training.workflows import train as run
+    from likewise.training.workflows import run
 
     sizes, fit = [], run.fit
-    monkeypatch.setattr(run, "fit", lambda scorer, train, *rest: sizes.append(len(train)) or fit(scorer, train, *rest))
+    monkeypatch.setattr(
+        run, "fit", lambda scorer, train, *rest: sizes.append(len(train.texts)) or fit(scorer, train, *rest)
+    )
     assert (
         cli(
             "train", TRAIN, "--dev", DEV, "--backbone", backbone, "--epochs", 1, flag, value, "-o", tmp_path / "all"

@@ -13,18 +13,19 @@ from likewise.data.pairs import Pairs
 from likewise.modeling import ARCHITECTURES
 from likewise.modeling.coattention import CoAttention
 from likewise.modeling.evidence import alignment, token_cosines
-from likewise.modeling.losses import binary_loss, symmetric_kl
-from likewise.modeling.ragged import Side
+from likewise.modeling.losses import summed_loss
+from likewise.portable.kind import heads_of
+from likewise.portable.ragged import Side
+from likewise.portable.yes_no import YesNo
 from likewise.training.arguments import training_arguments
 from likewise.training.batches import PairCollator
-from likewise.training.methods.augmentation import cross_labelled, with_replay, with_swaps
+from likewise.training.methods import CrossLabelling, RDrop, Replay, Swapping
 from likewise.training.methods.fgm import adversarial_step
-from likewise.training.methods.optimizers import build_optimizer
-from likewise.training.methods.r_drop import training_loss
+from likewise.training.methods.method import Context
 from likewise.training.probe import choose_c
 from tests.tiny import DEV, EXAMPLES, PAIRS, TEST, TRAIN
 
-NAN = np.nan
+NAN, HEADS = np.nan, heads_of(dict.fromkeys(["topic", "event"], YesNo()))
 LOGITS, LABELS = torch.tensor([[2.0, -1.0], [0.5, 3.0]]), torch.tensor([[1.0, 1.0], [0.0, -100]])
 
 
@@ -32,7 +33,7 @@ LOGITS, LABELS = torch.tensor([[2.0, -1.0], [0.5, 3.0]]), torch.tensor([[1.0, 1.
 def built(backbone):
     def build(architecture="bi", **settings):
         model, tokenizer = ARCHITECTURES[architecture].from_backbone(backbone, ["topic", "event"], **settings)
-        torch.nn.init.normal_(model.head.output.weight, std=0.1)
+        torch.nn.init.normal_(model.classifier.output.weight, std=0.1)
         return model, PairCollator(tokenizer)(read_pairs(TRAIN).to_dataset().to_list()[:6])
 
     return build
@@ -46,19 +47,22 @@ def sides(count=3):
 
 def test_focal_loss():
     right = torch.stack([LOGITS[0, 0], LOGITS[0, 1], -LOGITS[1, 0]]).sigmoid()
-    torch.testing.assert_close(binary_loss(LOGITS, LABELS), -right.log().sum())
-    torch.testing.assert_close(binary_loss(LOGITS, LABELS, 2), -((1 - right) ** 2 * right.log()).sum())
+    torch.testing.assert_close(summed_loss(HEADS, LOGITS, LABELS), -right.log().sum())
+    torch.testing.assert_close(summed_loss(HEADS, LOGITS, LABELS, 2), -((1 - right) ** 2 * right.log()).sum())
 
 
-def test_r_drop_adds_the_symmetric_divergence_of_two_dropout_passes(built):
+def test_r_drop_adds_the_symmetric_divergence_of_two_dropout_passes(built, tmp_path):
     p, q = Bernoulli(logits=LOGITS), Bernoulli(logits=-LOGITS / 3)
     expected = ((kl_divergence(p, q) + kl_divergence(q, p)) / 2)[LABELS >= 0].sum()
-    torch.testing.assert_close(symmetric_kl(LOGITS, -LOGITS / 3, LABELS), expected)
     model, batch = built(head="sbert")
+    torch.testing.assert_close(RDrop(r_drop=1).extra_loss(model, [LOGITS, -LOGITS / 3], LABELS), expected)
     seen = []
     model.train().register_forward_hook(lambda *call: seen.append(call[2]))
-    loss = training_loss(model, batch, torch.tensor(12), Recipe(r_drop=0.5))
-    divergence = symmetric_kl(*seen[0].logits.chunk(2), batch["labels"])
+    trainer = likewise.PairTrainer(
+        model, training_arguments(Recipe(mixed_precision=False), tmp_path, 32), recipe=Recipe(r_drop=0.5)
+    )
+    loss = trainer.compute_loss(model, batch, num_items_in_batch=torch.tensor(12))
+    divergence = RDrop(r_drop=1).extra_loss(model, seen[0].logits.chunk(2), batch["labels"])
     assert divergence > 0
     torch.testing.assert_close(loss, seen[0].loss + 0.5 * divergence / 12)
 
@@ -72,7 +76,7 @@ def test_fgm_equals_moving_the_embedding_table_along_its_gradient(built):
     reference(**batch).loss.backward()
     before = model.get_input_embeddings().requires_grad_(False).weight.clone()
     adversarial_step(model.get_input_embeddings(), 0.5, lambda: model(**batch).loss.backward())
-    torch.testing.assert_close(model.head.output.weight.grad, reference.head.output.weight.grad)
+    torch.testing.assert_close(model.classifier.output.weight.grad, reference.classifier.output.weight.grad)
     assert model.get_input_embeddings().weight.equal(before)
 
 
@@ -80,14 +84,14 @@ def test_multi_sample_dropout_averages_five_masks(built):
     spreads = []
     for samples in (1, 5):
         torch.manual_seed(0)
-        head = built(head="sbert", co_attention=False, head_dropout=0.5, dropout_samples=samples)[0].head.train()
+        head = built(head="sbert", co_attention=False, head_dropout=0.5, dropout_samples=samples)[0].classifier.train()
         spreads.append(torch.stack([head(*sides()) for _ in range(500)]).var(0).mean().item())
     assert spreads[0] / spreads[1] == pytest.approx(5, rel=0.15)
 
 
 @pytest.mark.parametrize("name", ["sbert", "additive"])
 def test_the_studies_heads_are_linear_in_their_features(built, name):
-    head = built(head=name, symmetric=False, co_attention=False, alignment_evidence=False)[0].head
+    head = built(head=name, symmetric=False, co_attention=False, alignment_evidence=False)[0].classifier
     u, v = (side.states.mean(1) for side in sides())
     features = torch.cat([u, v, (u - v).abs()] if name == "sbert" else [u, v], dim=1)
     torch.testing.assert_close(head(*sides()), head.output(features))
@@ -99,7 +103,7 @@ def test_the_cls_head_reads_the_first_token_of_the_ordinary_encoding(built):
     )
     del batch["labels"]
     torch.testing.assert_close(
-        model(**batch).logits, model.head.output(model.backbone(**batch).last_hidden_state[:, 0])
+        model(**batch).logits, model.classifier.output(model.backbone(**batch).last_hidden_state[:, 0])
     )
 
 
@@ -112,12 +116,13 @@ def test_co_attention_by_its_definition():
     torch.testing.assert_close(pooled[0], torch.cat([torch.stack(expected).mean(0), torch.stack(expected).amax(0)]))
 
 
-def test_lookahead_steps_halfway_back_every_five_steps_of_radam(built):
+def test_lookahead_steps_halfway_back_every_five_steps_of_radam(built, tmp_path):
     model, _ = built()
-    weight = model.head.output.bias
+    weight = model.classifier.output.bias
     fast = weight.detach().clone().requires_grad_()
     slow, inner = fast.detach().clone(), torch.optim.RAdam([fast], lr=0.1)
-    optimizer = build_optimizer(model, Recipe(optimizer="lookahead", head_learning_rate=0.1), 1e-5, weight_decay=0.5)
+    recipe = Recipe(optimizer="lookahead", head_learning_rate=0.1, weight_decay=0.5)
+    optimizer = likewise.PairTrainer(model, training_arguments(recipe, tmp_path, 32), recipe=recipe).create_optimizer()
     for step in range(1, 13):
         weight.grad, fast.grad = (own.detach() - 3 for own in (weight, fast))
         optimizer.step()
@@ -139,7 +144,7 @@ def test_rates_decay_warm_up_and_clipping_reach_the_trainer(built, tmp_path):
         "backbone.embeddings.word_embeddings.weight": (5e-6, 0.02),
         "backbone.encoder.layer.0.output.dense.weight": (1e-5, 0.02),
         "backbone.encoder.layer.1.output.LayerNorm.weight": (2e-5, 0),
-        "head.output.weight": (1e-3, 0.02),
+        "classifier.output.weight": (1e-3, 0.02),
     }
     for name, settings in expected.items():
         group = groups[id(model.get_parameter(name))]
@@ -150,17 +155,19 @@ def test_rates_decay_warm_up_and_clipping_reach_the_trainer(built, tmp_path):
 
 def test_cross_labelling_fills_only_what_follows():
     given = np.array([[NAN, 1], [0, NAN], [NAN, 0], [1, NAN], [0, 1]])
-    filled = cross_labelled(Pairs([("a", "b")] * 5, ["A", "B"], given, [""] * 5), [["B", "A"]])
+    filled = CrossLabelling(cross_label=True).change_pairs(
+        Pairs([("a", "b")] * 5, ["A", "B"], given, [""] * 5), Context(None, [["B", "A"]], 0)
+    )
     np.testing.assert_array_equal(filled.labels, [[1, 1], [0, 0], [NAN, 0], [1, NAN], [0, 1]])
 
 
 def test_swapping_and_replay():
     train, second = read_pairs(TRAIN), read_pairs(TEST)
-    swapped = with_swaps(train)
+    swapped = Swapping(swap=True).change_pairs(train, Context(None, [], 0))
     assert swapped.texts[len(train)] == train.texts[0][::-1]
     assert np.array_equal(*np.split(swapped.labels, 2))
     for share in (0.2, 0.6):
-        mixed = with_replay(train, second, share, seed=0)
+        mixed = Replay(replay_share=share).change_pairs(train, Context(second, [], 0))
         assert 1 - len(mixed.without(second)) / len(mixed) == pytest.approx(share, abs=0.002)
 
 
@@ -208,7 +215,7 @@ def test_all_methods_combine_and_no_dev_pair_enters_training(backbone, tmp_path,
 def test_each_part_of_the_head_can_be_switched(backbone, tmp_path, settings):
     trained = likewise.train(TRAIN, tmp_path / "model", dev=DEV, backbone=backbone, epochs=1, **settings)
     loaded = Matcher.from_pretrained(tmp_path / "model")
-    assert settings.items() <= loaded.scorer.config.to_dict().items()
+    assert settings.items() <= loaded.scorer.settings.to_dict().items()
     forward, backward = (
         model.predict(pairs).probabilities for model, pairs in ((trained, PAIRS), (loaded, [p[::-1] for p in PAIRS]))
     )
@@ -229,9 +236,11 @@ def test_the_probe_is_held_back_only_where_its_weights_would_fit_noise(seed):
     generator = np.random.default_rng(seed)
     inputs = generator.normal(size=(200, 30))
     clear, noise = inputs[:, 0] > inputs[:, 1], generator.random(200) < 0.3
-    assert choose_c(inputs, clear * 1.0) == choose_c(inputs, 0.1 + 0.8 * clear) == 0.3
-    assert choose_c(inputs, noise * 1.0) < 0.1
+    assert (
+        choose_c(YesNo(), inputs, clear[:, None] * 1.0) == choose_c(YesNo(), inputs, 0.1 + 0.8 * clear[:, None]) == 0.3
+    )
+    assert choose_c(YesNo(), inputs, noise[:, None] * 1.0) < 0.1
 
 
 def test_the_penalty_can_be_chosen_with_one_match_among_three_pairs():
-    assert choose_c(np.array([[1.0], [0.0], [-1.0]]), np.array([1.0, 0, 0])) in (0.01, 0.03, 0.1, 0.3)
+    assert choose_c(YesNo(), np.array([[1.0], [0.0], [-1.0]]), np.array([[1.0], [0], [0]])) in (0.01, 0.03, 0.1, 0.3)

@@ -5,9 +5,11 @@ import pandas
 import pytest
 import torch
 from safetensors.torch import load_file
+from sklearn.metrics import average_precision_score
 
 import likewise
 from likewise import LikewiseError, Matcher, Recipe, read_pairs
+from likewise.data.seen import Seen
 from likewise.data.splitting import fold_numbers, hold_out
 from likewise.tables.options import ReadOptions
 from likewise.training import fitting
@@ -44,14 +46,17 @@ def test_fine_tuning_learns_more_than_the_probe(train):
     pairs = read_pairs(TRAIN)
     quick = train(name="quick", recipe="quick", epochs=0)
     tuned = train(pairs + pairs + pairs + pairs, learning_rate=3e-3, freeze="nothing")
-    before, after = (model.evaluate(TRAIN)["heads"]["topic"]["average_precision"]["value"] for model in (quick, tuned))
+    before, after = (
+        average_precision_score(pairs.labels[:, 0], model.predict(pairs.texts).probabilities[:, 0])
+        for model in (quick, tuned)
+    )
     assert after > before + 0.03
     assert quick.evaluate(TEST)["heads"]["event"]["average_precision"]["value"] > 0.6
 
 
 def test_quick_leaves_the_encoder_as_it_was(train, backbone):
     weights = load_file(backbone / "model.safetensors")
-    encoder = train(recipe="quick", epochs=0).scorer.model.backbone
+    encoder = train(recipe="quick", epochs=0).scorer.trainable.backbone
     assert all(weight.equal(weights[name]) for name, weight in encoder.state_dict().items())
 
 
@@ -60,7 +65,7 @@ def test_the_saved_model_answers_as_the_trained_one(train, tmp_path):
     loaded, pairs = Matcher.from_pretrained(tmp_path / "model"), read_pairs(TEST).texts
     assert np.array_equal(matcher.predict(pairs).probabilities, loaded.predict(pairs).probabilities)
     assert loaded.thresholds == matcher.thresholds
-    assert not loaded.scorer.model.calibration.scale.eq(1).any()
+    assert not loaded.scorer.trainable.calibration.scale.eq(1).any()
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
@@ -119,7 +124,7 @@ def test_faulty_pairs_are_reported_and_never_scored(tmp_path, caplog):
     sound = [list(row.values()) for row in read_rows(DEV)]
     faults = [ROWS[0], sound[0], ["x", "y", 1, 1], ["Y", "x", 0, 0], ["p", "q", 0, 1]]
     dev = write_rows(tmp_path / "dev.csv", [HEADER, *sound, *faults])
-    splits = prepare(TRAIN, dev, dev, ReadOptions(), Recipe(implies=["event:topic"]))
+    splits = prepare(TRAIN, dev, dev, ReadOptions(), Recipe(implies=["event:topic"]), {}, Seen())
     assert splits.dev.texts == read_pairs(DEV).texts
     assert len(splits.replay) == 4
     for finding in (
@@ -167,20 +172,20 @@ def test_early_stopping_keeps_the_best_epoch(train, monkeypatch):
 
     def scripted(model, _, patience):
         return EarlyStopping(
-            model, lambda: snapshots.append(model.head.output.weight.clone()) or next(scores), patience
+            model, lambda: snapshots.append(model.classifier.output.weight.clone()) or next(scores), patience
         )
 
     monkeypatch.setattr(fitting, "EarlyStopping", scripted)
     matcher = train(epochs=5, patience=2)
     assert (matcher.metrics["training"]["epochs_run"], matcher.metrics["training"]["epoch_kept"]) == (4, 2)
-    assert torch.equal(matcher.scorer.model.head.output.weight, snapshots[1])
+    assert torch.equal(matcher.scorer.trainable.classifier.output.weight, snapshots[1])
 
 
 def test_further_training_makes_the_decision_stale_until_it_is_set_anew(copy, cli):
-    before = load_file(copy / "model.safetensors")["head.output.weight"].clone()
+    before = load_file(copy / "model.safetensors")["classifier.output.weight"].clone()
     run_python(EXAMPLES / "stock_trainer.py", copy, TRAIN, "--output", copy, without_likewise=True)
     weights = load_file(copy / "model.safetensors")
-    assert not weights["head.output.weight"].equal(before)
+    assert not weights["classifier.output.weight"].equal(before)
     assert weights["calibration.scale"].eq(1).all()
     assert json.loads((copy / "config.json").read_text())["thresholds"] is None
     assert not (copy / "metrics.json").exists()
@@ -193,7 +198,7 @@ def test_further_training_makes_the_decision_stale_until_it_is_set_anew(copy, cl
 def test_the_stock_trainer_fine_tunes_and_evaluates_either_model(matcher, tmp_path):
     from transformers import Trainer, TrainingArguments
 
-    model, tokenizer = matcher.scorer.model, matcher.scorer.tokenizer
+    model, tokenizer = matcher.scorer.trainable, matcher.scorer.tokenizer.pretrained
     pairs = read_pairs(TRAIN).to_dataset().map(lambda row: tokenizer(row["text_a"], row["text_b"]))
     arguments = TrainingArguments(
         tmp_path, max_steps=60, learning_rate=1e-3, save_strategy="no", dataloader_pin_memory=False
@@ -207,7 +212,7 @@ def test_the_stock_trainer_fine_tunes_and_evaluates_either_model(matcher, tmp_pa
 
 
 def test_weights_changed_by_hand_are_saved_without_the_old_decision(matcher, tmp_path):
-    matcher.scorer.model.head.output.bias.data += 1
+    matcher.scorer.trainable.classifier.output.bias.data += 1
     matcher.scorer.save(tmp_path)
     assert Matcher.from_pretrained(tmp_path).thresholds is None
 

@@ -1,9 +1,18 @@
 """FGM (Miyato and others, 2017): a second pass with the word embeddings moved along their gradient."""
 
-from collections.abc import Callable
+from __future__ import annotations
 
-import torch
-from torch import Tensor, nn
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from .method import Method
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from ...modeling import PairModel
 
 
 def adversarial_step(embeddings: nn.Module, epsilon: float, step: Callable[[], Tensor]) -> Tensor:
@@ -11,6 +20,8 @@ def adversarial_step(embeddings: nn.Module, epsilon: float, step: Callable[[], T
 
     The move is added to the looked-up vectors, so it needs no copy of the table and works if that is frozen.
     """
+    import torch
+
     ids: list[Tensor] = []
     gradients: list[Tensor] = []
 
@@ -33,3 +44,10 @@ def adversarial_step(embeddings: nn.Module, epsilon: float, step: Callable[[], T
     with embeddings.register_forward_hook(perturb):
         step()
     return loss
+
+
+class Fgm(Method):
+    fgm: float = Field(default=0.0, ge=0, description="The norm of an adversarial step on the word embeddings.")
+
+    def around_step(self, model: PairModel, step: Callable[[], Any]) -> Any:
+        return adversarial_step(model.get_input_embeddings(), self.fgm, step) if self.fgm else step()

@@ -1,22 +1,40 @@
-"""Terms added to the model's own loss."""
+"""R-Drop (Liang and others, 2021): two dropout passes are drawn together by their symmetric KL divergence."""
 
-from typing import Any
+from __future__ import annotations
 
-from torch import Tensor, nn
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from ...modeling.losses import symmetric_kl
-from ..recipe import Recipe
+from pydantic import Field
+
+from ...errors import LikewiseError
+from .method import Method
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from ...modeling import PairModel
 
 
-def training_loss(model: nn.Module, inputs: dict[str, Any], label_count: Tensor, recipe: Recipe) -> Tensor:
-    """This batch's part of the mean loss over a step's `label_count` labels."""
-    labels, count = inputs["labels"], label_count.clamp(min=1)
-    # R-Drop's two passes are one batch of twice the size: distributed training allows one forward for each backward.
-    passes = 2 if recipe.r_drop else 1
-    repeated = {name: tensor.repeat(passes, 1) for name, tensor in inputs.items()}
-    outputs = model(**repeated, num_items_in_batch=count * passes)
-    loss = outputs.loss
-    if recipe.r_drop:
-        first, second = outputs.logits.chunk(2)
-        loss = loss + recipe.r_drop * symmetric_kl(first, second, labels) / count
-    return loss
+class RDrop(Method):
+    r_drop: float = Field(default=0.0, ge=0, description="The weight of the divergence between two dropout passes.")
+
+    def check(self, model: PairModel) -> None:
+        if self.r_drop and not any(getattr(layer, "p", 0) for layer in model.backbone.modules()):
+            raise LikewiseError(
+                "R-Drop compares two dropout passes, and this encoder has no dropout. Set dropout: 0.1."
+            )
+
+    def passes(self) -> int:
+        return 2 if self.r_drop else 1
+
+    def extra_loss(self, model: PairModel, scores: Sequence[Tensor], labels: Tensor) -> Tensor | float:
+        from ...modeling.losses import labelled
+
+        total: Tensor | float = 0.0
+        for head, _, given in labelled(model.config.outputs, labels) if self.r_drop else ():
+            first, second = (each[:, head.columns] for each in scores[:2])
+            # The mean of KL(p, q) and KL(q, p), in its closed form.
+            divergence = ((head.kind.activate(first) - head.kind.activate(second)) * (first - second)).sum(-1) / 2
+            total = total + self.r_drop * (divergence * given).sum()
+        return total

@@ -1,6 +1,7 @@
 """`adapt`: continued masked-language training on the user's own texts. The result is a backbone."""
 
 import json
+import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -12,18 +13,24 @@ from torch.nn.functional import cross_entropy
 from transformers import DataCollatorForLanguageModeling, PreTrainedModel, Trainer, set_seed
 
 from ...data.records import all_texts
+from ...data.seen import Seen
 from ...errors import LikewiseError
 from ...modeling.backbone import load_backbone
-from ...modeling.losses import BLANK
+from ...modeling.checkpoint import share_weights
 from ...modeling.packed import longest_row
+from ...modeling.sentence_encoder import SentenceEncoder
 from ...modeling.tokenization import for_pairs, load_tokenizer, special_ids
-from ...modeling.tokens import split_evenly
-from ...storage.outputs import PathLike, check_folder, new_folder
+from ...portable.kind import BLANK
+from ...portable.tokens import split_evenly
+from ...scoring.tokenizer import TextTokenizer
+from ...storage.layouts import ADAPTATION, BACKBONE, SENTENCE_FILES
+from ...storage.outputs import PathLike, folder_output
+from ...tables.options import ReadOptions
 from ...terminal import is_main_process, quiet_libraries
 from ..arguments import run_with_progress, training_arguments
-from ..backbones import opening_backbone, require_readable
+from ..backbones import opening_backbone, require_readable, seen_by_backbone
+from ..privacy import RareTokensStay, text_counts
 from ..recipe import Recipe
-from .preparation import split_settings
 
 MASK_PROBABILITY = 0.15
 _LEAST_TEXTS, _MOST_HELD_OUT = 10, 500
@@ -54,6 +61,46 @@ def _held_out_loss(model: PreTrainedModel, batches: list[Batch]) -> float:
     return round(total / max(1, sum(int((batch["labels"] != BLANK).sum()) for batch in batches)), 4)
 
 
+def _train(model: PreTrainedModel, tokenizer: TextTokenizer, texts: list[str], recipe: Recipe) -> dict[str, Any]:
+    pretrained, length = tokenizer.pretrained, min(recipe.max_length, longest_row(model.config))
+    frame, collate = (
+        special_ids(pretrained),
+        DataCollatorForLanguageModeling(pretrained, mlm_probability=MASK_PROBABILITY),
+    )
+
+    def windows(rows: np.ndarray) -> list[dict[str, list[int]]]:
+        encoded, room = tokenizer([texts[row] for row in rows]), length - pretrained.num_special_tokens_to_add()
+        parts = (part for ids in encoded for part in split_evenly(ids, room))
+        return [{"input_ids": [*frame["prefix_ids"], *part, *frame["suffix_ids"]]} for part in parts]
+
+    order = np.random.default_rng(recipe.seed).permutation(len(texts))
+    held_out, train = map(windows, np.split(order, [min(len(texts) // 10, _MOST_HELD_OUT)]))
+    batches = [collate(held_out[start : start + 32]) for start in range(0, len(held_out), 32)]
+    size = len(model.get_input_embeddings().weight)
+    by_token = [
+        weight
+        for weight in model.parameters()
+        if weight is model.get_input_embeddings().weight or weight.shape == (size,)
+    ]
+    privacy = RareTokensStay(by_token, text_counts(tokenizer, texts, size)[0], pretrained.all_special_ids)
+    with tempfile.TemporaryDirectory() as scratch:
+        arguments = training_arguments(recipe, Path(scratch), model.config.hidden_size)
+        arguments.train_sampling_strategy, arguments.remove_unused_columns = "group_by_length", False
+        trainer = _MaskedTrainer(model, arguments, data_collator=collate, train_dataset=train, callbacks=[privacy])
+        before = _held_out_loss(model, batches)
+        run_with_progress(trainer)
+    return {"texts": len(texts), "loss_before": before, "loss_after": _held_out_loss(model, batches)}
+
+
+def _copy_sentence_files(source: Path, folder: Path) -> None:
+    """So that the adapted backbone is pooled as the original is."""
+    for entry in (entry for pattern in SENTENCE_FILES for entry in source.glob(pattern)):
+        if entry.is_dir():
+            shutil.copytree(entry, folder / entry.name, copy_function=shutil.copyfile)
+        else:
+            shutil.copyfile(entry, folder / entry.name)
+
+
 def adapt(
     data: Any,
     output: PathLike,
@@ -63,45 +110,35 @@ def adapt(
     allow_pickle: bool = False,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Adapt `backbone` to files of pairs or of single texts, less any text in `exclude`, such as a dev file.
+    """Adapt a backbone to your texts. Returns the loss on held-out texts before and after, with the same tokens masked.
 
-    Returns the loss on held-out texts before and after, with the same tokens masked.
+    Args:
+        data: files of pairs or of single texts.
+        exclude: files whose texts are left out, such as a dev file.
+        output, overwrite, allow_pickle, settings: as for `train`.
     """
-    options, overrides = split_settings(settings)
+    options, overrides = ReadOptions.split(settings)
     recipe = Recipe.load(Recipe(epochs=1, learning_rate=5e-5), **overrides)
-    check_folder(output, overwrite)
-    texts = sorted(all_texts(data, options) - all_texts(exclude, options))
-    if len(texts) < _LEAST_TEXTS:
-        raise LikewiseError(f"Adapting needs at least {_LEAST_TEXTS} different texts, and there are {len(texts)}.")
-    set_seed(recipe.seed)
-    with opening_backbone(recipe.backbone) as name:
-        model = load_backbone(name, masked_lm=True, allow_pickle=allow_pickle)
-        tokenizer = for_pairs(load_tokenizer(name, model.config), recipe.max_tokens)
-        frame = special_ids(tokenizer)
-        collate = DataCollatorForLanguageModeling(tokenizer, mlm_probability=MASK_PROBABILITY)
-    require_readable(tokenizer, texts, name)
-    length = min(recipe.max_length, longest_row(model.config))
-
-    def windows(rows: np.ndarray) -> list[dict[str, list[int]]]:
-        encoded = tokenizer([texts[row] for row in rows], add_special_tokens=False, verbose=False)["input_ids"]
-        parts = (part for ids in encoded for part in split_evenly(ids, length - tokenizer.num_special_tokens_to_add()))
-        return [{"input_ids": [*frame["prefix_ids"], *part, *frame["suffix_ids"]]} for part in parts]
-
-    order = np.random.default_rng(recipe.seed).permutation(len(texts))
-    held_out, train = map(windows, np.split(order, [min(len(texts) // 10, _MOST_HELD_OUT)]))
-    batches = [collate(held_out[start : start + 32]) for start in range(0, len(held_out), 32)]
-    with tempfile.TemporaryDirectory() as scratch, quiet_libraries():
-        arguments = training_arguments(recipe, Path(scratch), model.config.hidden_size)
-        arguments.train_sampling_strategy, arguments.remove_unused_columns = "group_by_length", False
-        trainer = _MaskedTrainer(model, arguments, data_collator=collate, train_dataset=train)
-        figures = {"texts": len(texts), "loss_before": _held_out_loss(model, batches)}
-        run_with_progress(trainer)
-        figures["loss_after"] = _held_out_loss(model, batches)
+    with folder_output(output, [BACKBONE], overwrite, [data, exclude, recipe.backbone]) as claimed, quiet_libraries():
+        texts = sorted(all_texts(data, options) - all_texts(exclude, options))
+        if len(texts) < _LEAST_TEXTS:
+            raise LikewiseError(f"Adapting needs at least {_LEAST_TEXTS} different texts, and there are {len(texts)}.")
+        set_seed(recipe.seed)
+        with opening_backbone(recipe.backbone, allow_pickle) as source:
+            model = load_backbone(source, masked_lm=True, allow_pickle=allow_pickle)
+            tokenizer = TextTokenizer.of(
+                for_pairs(load_tokenizer(source, model.config), recipe.max_tokens, SentenceEncoder())
+            )
+        require_readable(tokenizer, tokenizer.pretrained.unk_token_id, texts, str(recipe.backbone))
+        figures = _train(model, tokenizer, texts, recipe)
         if not np.isfinite(figures["loss_after"]):
             raise LikewiseError("The loss turned NaN or infinite, so nothing was saved. Lower --learning-rate.")
         if is_main_process():
-            with new_folder(output, overwrite) as folder:
+            with claimed.staged() as folder:
                 model.save_pretrained(folder)
-                tokenizer.save_pretrained(folder)
-                (folder / "adaptation.json").write_text(json.dumps(figures, indent=2), encoding="utf-8")
+                share_weights(folder)
+                tokenizer.save(folder)
+                _copy_sentence_files(source, folder)
+                (Seen.of([], texts) + seen_by_backbone(recipe.backbone)).save(folder, None)
+                (folder / ADAPTATION).write_text(json.dumps(figures, indent=2), encoding="utf-8")
     return figures

@@ -1,33 +1,37 @@
 """`distill`: a smaller bi-encoder, trained on a teacher's probabilities."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
-from sentence_transformers.util import semantic_search
 from transformers import PreTrainedModel, set_seed
 
-from ...data.audit import require_both_classes, scorable
+from ...data.consistency import pairs_to_score, require_variety
 from ...data.loading import load_pairs
 from ...data.pairs import Pairs
-from ...data.splitting import hold_out
+from ...data.seen import Seen
 from ...errors import LikewiseError
+from ...evaluation.evaluating import answer
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
 from ...modeling.backbone import build_encoder, load_backbone
+from ...modeling.sentence_encoder import SentenceEncoder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
-from ...scoring.backends.pytorch import TorchScorer
-from ...storage.outputs import PathLike, check_folder
+from ...scoring.backends.pytorch import scorer_of
+from ...scoring.model import ModelScorer
+from ...search.vectors import Nearest, unit
+from ...storage.layouts import MODEL
+from ...storage.metrics import Metrics
+from ...storage.outputs import PathLike, folder_output
+from ...tables.options import ReadOptions
 from ..backbones import opening_backbone, require_readable
-from ..fitting import fit
+from ..privacy import LEAST_TEXTS
 from ..recipe import Recipe
-from .calibrate import decide_on_dev
-from .preparation import split_settings
-from .workspace import workspace
+from .preparation import labelled_heads, train_and_dev
+from .run import fit_and_decide, with_teacher_labels, workspace
 
 _MOST_MINED_TEXTS, _NEIGHBOURS = 50_000, 3
 
@@ -49,47 +53,59 @@ def mine_pairs(teacher: Matcher, known: Pairs, count: int, seed: int) -> Pairs:
     generator, embedder = np.random.default_rng(seed), teacher.scorer.embedder
     texts = sorted({text for pair in known.texts for text in pair})
     texts = [texts[at] for at in generator.permutation(len(texts))[: _MOST_MINED_TEXTS if count else 0]]
-    encoded = embedder.encode(embedder.tokenize(texts), torch.float16)
-    vectors = encoded.windows[encoded.window_offsets[:-1]].float()
-    hits = semantic_search(vectors, vectors, top_k=_NEIGHBOURS + 1) if texts else []
-    near = sorted((-hit["score"], at, hit["corpus_id"]) for at, own in enumerate(hits) for hit in own)
+    encoded = embedder.encode(embedder.tokenizer(texts), np.float16)
+    vectors = unit(encoded.windows[encoded.window_offsets[:-1]])
+    hits = Nearest(vectors).search(vectors, _NEIGHBOURS + 1)
+    near = sorted((-float(vectors[at] @ vectors[other]), at, other) for at, found in enumerate(hits) for other in found)
     found = list({(texts[min(pair)], texts[max(pair)]): None for _, *pair in near if pair[0] != pair[1]})
-    mined = Pairs(found, known.heads, np.full((len(found), len(known.heads)), np.nan), ["mined"] * len(found))
+    mined = Pairs(
+        found, known.heads, np.full((len(found), len(known.heads)), np.nan), ["mined"] * len(found), known.kinds
+    )
     mined = mined.without(known)
     return mined.select(range(min(count, len(mined))))
 
 
-def _with_teacher_labels(pairs: Pairs, teacher: Matcher) -> Pairs:
-    """The teacher's probability, averaged with the user's label where there is one."""
-    return replace(pairs, labels=np.nanmean([teacher.predict(pairs.texts).probabilities, pairs.labels], axis=0))
+def _labelled_by(teacher: Matcher, pairs: Pairs) -> Pairs:
+    """The teacher's decisions as labels and, for a head that decides nothing, its scores."""
+    answers = answer(teacher.scorer, pairs)[0]
+    columns = (
+        verdicts if kind.tunes_threshold or kind.class_names else kind.soft_labels(answers.probabilities[:, at])[:, 0]
+        for (_, kind, at), verdicts in zip(pairs.outputs, answers.verdicts.T, strict=True)
+    )
+    return replace(pairs, labels=np.stack(list(columns), axis=1).astype(float))
 
 
 def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict[str, Any]) -> Recipe:
     """The teacher's seed holds out the dev pairs that the teacher did, if the files are the same."""
     scorer, lineage = teacher.scorer, (teacher.metrics or {}).get("recipe", {})
-    inherited = {name: lineage[name] for name in ("meaning", "seed") if name in lineage} | {
+    inherited = {name: lineage[name] for name in ("meaning", "seed", "prompt") if name in lineage} | {
         "backbone": lineage.get("backbone"),
         "symmetric": scorer.symmetric,
-        "max_length": scorer.embedder.config.window_length,
+        "max_length": scorer.embedder.settings.window_length,
+        **vars(scorer.decision.goal),
         "implies": [":".join(rule) for rule in scorer.decision.implies],
     }
     return Recipe.load(Recipe.load(recipe).model_copy(update=inherited), **overrides)
 
 
-def _build_student(teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None) -> TorchScorer:
+def _build_student(teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None) -> ModelScorer:
     source = teacher.scorer.embedder
     if from_backbone:
-        with opening_backbone(recipe.backbone) as name:
-            encoder = load_backbone(name)
-            tokenizer = load_tokenizer(name, encoder.config)
-    elif isinstance(source, TorchScorer):
-        encoder, tokenizer = source.model.backbone, source.tokenizer
+        with opening_backbone(recipe.backbone) as folder:
+            encoder, sentences = load_backbone(folder), read_sentence_encoder(folder)
+            sentences = sentences if recipe.prompt is None else sentences.with_prompt(recipe.prompt)
+            tokenizer = load_tokenizer(folder, encoder.config)
+    elif source.trainable:
+        encoder, tokenizer = source.trainable.backbone, source.tokenizer.pretrained
+        sentences = SentenceEncoder.of_model(source.settings.to_dict(), source.trainable.state_dict())
     else:
         raise LikewiseError("A student can't start from an export. Use the model it came from, or name a --backbone.")
-    depth = encoder.config.num_hidden_layers
+    depth, decision = encoder.config.num_hidden_layers, teacher.scorer.decision
     encoder = with_first_layers(encoder, layers or (depth if from_backbone else -(-depth // 2)))
-    settings = recipe.model_settings() | {"implies": teacher.scorer.decision.implies}
-    return TorchScorer(*ARCHITECTURES[recipe.architecture].from_encoder(encoder, tokenizer, teacher.heads, **settings))
+    settings = recipe.model_settings() | {"implies": decision.implies, "least_texts": LEAST_TEXTS}
+    return scorer_of(
+        *ARCHITECTURES[recipe.architecture].from_encoder(encoder, tokenizer, decision.kinds, sentences, **settings)
+    )
 
 
 def distill(
@@ -101,34 +117,45 @@ def distill(
     layers: int | None = None,
     mine: float = 1.0,
     recipe: Recipe | PathLike = "default",
+    report_to: str | Sequence[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,
     **settings: Any,
 ) -> Matcher:
-    """Train a student on the pairs in `data`, labelled or not, and on `mine` times as many mined from their texts.
+    """Train a smaller, faster student on a teacher's probabilities.
 
-    It starts from the first `layers` of the teacher's encoder, by default half, or from all of a named `backbone`.
+    Args:
+        teacher: a model, an ensemble or an export.
+        data: pairs, with labels or without.
+        layers: how many of the teacher's lower layers the student starts from: by default half, or all of a
+            named `backbone`.
+        mine: pairs to mine from the texts' neighbours, for each pair given.
+        output, dev, recipe, report_to, resume, overwrite, settings: as for `train`.
     """
-    options, overrides = split_settings(settings)
-    check_folder(output, overwrite)
-    teacher = as_matcher(teacher)
-    recipe, facts = _student_recipe(teacher, recipe, overrides), dict[str, Any]()
-    load = partial(load_pairs, options=options, heads=teacher.heads, labelling="optional")
-    train, held_out = hold_out(load(data), recipe.seed) if dev is None else (load(data), load(dev))
-    if np.isnan(held_out.labels).all(0).any():
-        held_out = replace(held_out, labels=teacher.predict(held_out.texts).matches.astype(float))
-        facts["dev_labels"] = "teacher"
-    held_out = scorable(held_out, train, teacher.scorer.decision.implies, recipe.symmetric)
-    require_both_classes(held_out, 1, "dev")
-    set_seed(recipe.seed)
-    scorer = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers)
-    require_readable(scorer.tokenizer, [text for pair in train.texts for text in pair], "the student")
-    mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
-    depth = scorer.config.encoder_config.num_hidden_layers
-    facts["distillation"] = {"teacher": teacher.scorer.kind, "layers": depth, "mined": len(mined)}
-    facts |= {"recipe": recipe.published(), "train_data": train.summary()}
-    with workspace(output, facts | {"teacher": teacher.scorer.fingerprint()}, resume, overwrite) as folder:
-        facts["training"] = fit(scorer, _with_teacher_labels(train + mined, teacher), held_out, recipe, folder)
-        student = Matcher(scorer, facts | decide_on_dev(scorer, held_out, recipe.goal))
-        save_with_card(student, output, overwrite)
+    options, overrides = ReadOptions.split(settings)
+    with folder_output(output, [MODEL], overwrite, [teacher, data, dev, overrides.get("backbone")]) as claimed:
+        teacher, facts = as_matcher(teacher), Metrics()
+        recipe, decision = _student_recipe(teacher, recipe, overrides), teacher.scorer.decision
+        pairs = load_pairs(data, options, decision.kinds, "optional")
+        train, held_out = train_and_dev(pairs, dev, options, recipe.seed, is_labelled=False)
+        if labelled_heads(held_out) != held_out.heads:
+            held_out, facts["dev_labels"] = _labelled_by(teacher, held_out), "teacher"
+        # With no other pairs to measure on, those that the teacher trained on serve, and the figures say so.
+        has_fresh = (~teacher.seen.was_trained_on(held_out.texts)).mean() > 0.5
+        seen = Seen.of(train.texts) + (teacher.seen if has_fresh else Seen())
+        held_out = pairs_to_score(held_out, seen, decision.implies, recipe.symmetric)
+        require_variety(held_out, 1, "dev")
+        set_seed(recipe.seed)
+        scorer = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers)
+        require_readable(scorer.tokenizer, scorer.settings.unk_token_id, train.all_texts, "the student")
+        mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
+        depth = scorer.settings.encoder_config.num_hidden_layers
+        facts["distillation"] = {"teacher": teacher.scorer.kind, "layers": depth, "mined": len(mined)}
+        facts["train_data"] = train.summary()
+        run = {**facts, "recipe": recipe.published(), "teacher": teacher.scorer.fingerprint()}
+        with workspace(claimed, run, resume, overwrite, report_to) as place:
+            examples = with_teacher_labels(train + mined, teacher, averaged=True)
+            student = fit_and_decide(scorer, examples, held_out, recipe, place, teacher.seen)
+            student.metrics, student.card = facts | (student.metrics or {}), teacher.card
+            save_with_card(student, claimed)
     return student

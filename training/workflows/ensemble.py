@@ -2,93 +2,116 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from functools import partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
+from ...data.consistency import require_variety
 from ...data.pairs import Pairs
+from ...data.seen import Seen
 from ...errors import LikewiseError
 from ...evaluation.metrics import Answers, mean_metrics, paired_gain
 from ...evaluation.report import cross_fit
-from ...evaluation.thresholds import Goal, fit_thresholds
+from ...evaluation.thresholds import fit_thresholds
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
-from ...scoring.decision import Decision, length_groups
+from ...portable.arrays import sigmoid
+from ...scoring.decision import Decision, Goal, length_groups
 from ...scoring.ensemble import RULES, EnsembleScorer
-from ...storage.outputs import PathLike, check_folder
+from ...scoring.protocol import score_both_orders
+from ...storage.layouts import EXPORTS, MODELS
+from ...storage.metrics import Metrics
+from ...storage.outputs import PathLike, folder_output
 from ...tables.options import ReadOptions
 from ...terminal import note
+from ..deciding import dev_metrics
 from ..recipe import Recipe
-from .calibrate import dev_metrics, load_dev
 
 
 def _search(count: int, quality: Callable[[list[int]], float]) -> list[int]:
     """Drop the least useful member again and again, and keep the best set seen. Ties go to the larger set."""
     current = list(range(count))
-    seen = [current]
+    tried = [current]
     while len(current) > 1:
         current = max(([other for other in current if other != member] for member in current), key=quality)
-        seen.append(current)
-    return max(seen, key=quality)
+        tried.append(current)
+    return max(tried, key=quality)
+
+
+class _Choice(NamedTuple):
+    """`voters` has the members' own decisions, if they vote."""
+
+    members: list[int]
+    voters: list[Decision]
+    decision: Decision
+    answers: Answers
 
 
 class _Committee:
-    """The members' dev probabilities, (members, 2 orders, pairs, heads), and the choices that can be made on them."""
+    """The members' dev probabilities, (members, 2 orders, pairs, columns), and the choices that can be made on them."""
 
-    def __init__(self, probabilities: np.ndarray, dev: Pairs, blank: Decision, goal: Goal, votes: bool) -> None:
-        self.probabilities, self.dev, self.blank, self.goal, self.votes = probabilities, dev, blank, goal, votes
-        self.groups = length_groups(dev.texts)
+    def __init__(self, probabilities: np.ndarray, dev: Pairs, blank: Decision, votes: bool) -> None:
+        self.probabilities, self.dev, self.blank, self.votes = probabilities, dev, blank, votes
+        self.groups, self.for_best_f1 = length_groups(dev.texts), replace(blank, goal=Goal())
 
-    def _decide(self, both: np.ndarray, fitted: np.ndarray, goal: Goal) -> tuple[Decision, Answers]:
-        decision = fit_thresholds(self.blank, both[0, fitted], self.dev.labels[fitted], self.groups[fitted], goal)
-        return decision, Answers(both[0], decision(both[0], self.groups), decision(both[1], self.groups))
+    def _decide(self, blank: Decision, both: np.ndarray, fitted: np.ndarray) -> tuple[Decision, Answers]:
+        decision = fit_thresholds(blank, both[0, fitted], self.dev.labels[fitted], self.groups[fitted])
+        return decision, Answers.of(decision, both, self.groups)
 
     def alone(self, member: int, fitted: np.ndarray) -> Answers:
-        return self._decide(self.probabilities[member], fitted, self.goal)[1]
+        return self._decide(self.blank, self.probabilities[member], fitted)[1]
 
-    def choose(self, fitted: np.ndarray, search: bool) -> tuple[list[int], list[Decision], Decision, Answers]:
-        """The members, their own decisions if they vote, and the ensemble's, all from the `fitted` rows alone."""
-        voters = [self._decide(both, fitted, Goal()) for both in self.probabilities] if self.votes else []
-        opinions = np.array([(own.matches, own.swapped) for _, own in voters]) if voters else self.probabilities
+    def choose(self, fitted: np.ndarray, search: bool) -> _Choice:
+        """From the `fitted` rows alone."""
+        voters = [self._decide(self.for_best_f1, both, fitted)[0] for both in self.probabilities if self.votes]
+        votes = [
+            [voter.votes(order, self.groups) for order in both]
+            for voter, both in zip(voters, self.probabilities, strict=False)
+        ]
+        opinions = np.array(votes) if voters else self.probabilities
 
         def quality(members: list[int]) -> float:
-            _, answers = self._decide(opinions[members].mean(0), fitted, self.goal)
-            return mean_metrics(answers.select(fitted), self.dev.labels[fitted])["f1"]
+            # Not by the precision goal: members that were chosen for meeting it would weaken its guarantee.
+            _, answers = self._decide(self.for_best_f1, opinions[members].mean(0), fitted)
+            return mean_metrics(self.dev.outputs, answers.select(fitted), self.dev.labels[fitted])["score"]
 
         members = _search(len(opinions), quality) if search else list(range(len(opinions)))
-        kept_voters = [voters[member][0] for member in members] if voters else []
-        return members, kept_voters, *self._decide(opinions[members].mean(0), fitted, self.goal)
+        kept_voters = [voters[member] for member in members] if voters else []
+        return _Choice(members, kept_voters, *self._decide(self.blank, opinions[members].mean(0), fitted))
 
 
-def combine(matchers: Sequence[Matcher], dev: Pairs, rule: str, goal: Goal, search: bool = True) -> Matcher:
+def combine(
+    matchers: Sequence[Matcher], dev: Pairs, rule: str, goal: Goal, search: bool = True, seen: Seen | None = None
+) -> Matcher:
     scorers = [matcher.scorer for matcher in matchers]
-    blank = replace(scorers[0].decision, thresholds=None)
-    columns = [scorer.columns_for(blank.heads) for scorer in scorers]
-    scores = [scorer.score_both_orders(dev.texts) for scorer in scorers]
-    probabilities = np.array(
-        [expit(own.logits.astype(float))[..., at] for own, at in zip(scores, columns, strict=True)]
+    blank, seen = (
+        replace(scorers[0].decision, goal=goal),
+        seen or reduce(Seen.__add__, (each.seen for each in matchers)),
     )
-    committee = _Committee(probabilities, dev, blank, goal, votes=rule == "vote")
-    answers = cross_fit(dev, lambda fitted: committee.choose(fitted, search)[-1])
+    columns = [scorer.decision.columns_for(blank) for scorer in scorers]
+    scores = [score_both_orders(scorer, dev.texts) for scorer in scorers]
+    probabilities = np.array([sigmoid(given.logits)[..., at] for given, at in zip(scores, columns, strict=True)])
+    committee = _Committee(probabilities, dev, blank, votes=rule == "vote")
+    answers = cross_fit(dev, lambda fitted: committee.choose(fitted, search).answers)
     alone = [cross_fit(dev, partial(committee.alone, member)) for member in range(len(scorers))]
-    alone_f1 = [round(mean_metrics(own, dev.labels)["f1"], 6) for own in alone]
-    members, voters, decision, _ = committee.choose(np.ones(len(dev), dtype=bool), search)
-    scorer = EnsembleScorer([scorers[member] for member in members], decision, voters or None)
-    truncated = np.any([scores[member].truncated for member in members], axis=0)
+    figures = [round(mean_metrics(dev.outputs, each, dev.labels)["score"], 6) for each in alone]
+    choice = committee.choose(np.ones(len(dev), dtype=bool), search)
+    scorer = EnsembleScorer([scorers[member] for member in choice.members], choice.decision, choice.voters or None)
+    truncated = np.any([scores[member].truncated for member in choice.members], axis=0)
     candidates = [
         {
             "kind": matcher.scorer.kind,
             "backbone": (matcher.metrics or {}).get("recipe", {}).get("backbone"),
-            "f1": alone_f1[number],
-            "chosen": number in members,
+            "score": figures[number],
+            "chosen": number in choice.members,
         }
         for number, matcher in enumerate(matchers)
     ]
-    gain = paired_gain([answers], [alone[int(np.argmax(alone_f1))]], dev.labels)
-    facts = {"ensemble": {"rule": rule, "candidates": candidates}, "gain": gain}
-    return Matcher(scorer, facts | dev_metrics(scorer, dev, answers, truncated, goal))
+    gain = paired_gain(dev.outputs, [answers], [alone[int(np.argmax(figures))]], dev.labels)
+    facts: Metrics = {"ensemble": {"rule": rule, "candidates": candidates}, "gain": gain}
+    measured = dev_metrics(scorer, dev, answers, choice.answers.probabilities, truncated, seen)
+    return Matcher(scorer, facts | measured, seen.tuned_on(dev.texts))
 
 
 def ensemble(
@@ -99,21 +122,37 @@ def ensemble(
     rule: str = "mean",
     keep_all: bool = False,
     precision: float | None = None,
+    threshold: float | None = None,
     exclude: Any = None,
     overwrite: bool = False,
     **options: Any,
 ) -> Matcher:
-    """Combine models with the same heads, by their "mean" probability or by "vote", into one folder."""
+    """Combine models into one folder.
+
+    Args:
+        models: two or more with the same heads.
+        dev: labelled pairs. Those that a member trained on are left out.
+        output: the folder to write.
+        rule: "mean" of the probabilities, or "vote".
+        keep_all: use every model, and don't search for the best set.
+        precision, threshold: the goal for the thresholds. By default the strictest precision goal of any model.
+        exclude: more pairs to leave out.
+        overwrite: replace an earlier ensemble at `output`.
+        options: the reading flags.
+    """
     if rule not in RULES:
         raise LikewiseError(f"--rule must be one of {', '.join(RULES)}.")
     if isinstance(models, str) or len(models) < 2:
         raise LikewiseError("An ensemble needs at least two models.")
-    goal = Recipe.load(precision=precision).goal
-    check_folder(output, overwrite)
-    matchers = [as_matcher(model) for model in models]
-    matcher = combine(matchers, load_dev(matchers[0], dev, exclude, ReadOptions(**options)), rule, goal, not keep_all)
-    candidates = (matcher.metrics or {})["ensemble"]["candidates"]
-    if dropped := [str(number) for number, candidate in enumerate(candidates, 1) if not candidate["chosen"]]:
-        note(f"Dev scores best without model {' and '.join(dropped)} of the {len(models)}. --keep-all keeps every one.")
-    save_with_card(matcher, output, overwrite)
+    goal = Recipe.load(precision=precision, threshold=threshold).goal
+    with folder_output(output, [MODELS, EXPORTS], overwrite, [list(models), dev, exclude]) as claimed:
+        first, *others = matchers = [as_matcher(model) for model in models]
+        goal = goal or Goal(max(each.scorer.decision.goal.precision or 0 for each in matchers) or None)
+        pairs, seen = first.unseen_pairs(dev, exclude, ReadOptions.of(options), others)
+        require_variety(pairs, 1, "dev")
+        matcher = combine(matchers, pairs, rule, goal, not keep_all, seen)
+        candidates = (matcher.metrics or {})["ensemble"]["candidates"]
+        if dropped := [str(number) for number, candidate in enumerate(candidates, 1) if not candidate["chosen"]]:
+            note(f"Dev scores best without model {' and '.join(dropped)} of the {len(models)}. --keep-all keeps all.")
+        save_with_card(matcher, claimed)
     return matcher

@@ -3,46 +3,78 @@
 import hashlib
 import json
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from transformers import set_seed
 
+from ...data.seen import Seen
 from ...data.splitting import fold_numbers
 from ...errors import LikewiseError
-from ...matcher import Matcher
+from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
-from ...scoring.backends.pytorch import TorchScorer
-from ...storage.outputs import PathLike, check_folder
+from ...portable.formats import METRICS
+from ...scoring.backends.pytorch import scorer_of
+from ...scoring.model import ModelScorer
+from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
+from ...storage.outputs import FolderOutput, PathLike, folder_output
+from ...tables.options import ReadOptions
 from ...terminal import note
-from ..backbones import opening_backbone, require_readable
-from ..fitting import fit
-from ..methods.augmentation import augment
+from ..backbones import opening_backbone, require_readable, seen_by_backbone
+from ..fitting import Examples, Place
+from ..methods import METHODS
+from ..methods.method import Context
+from ..privacy import LEAST_TEXTS
 from ..recipe import Recipe
-from .calibrate import decide_on_dev
+from .continuing import continued_model, continued_recipe, stages_of
 from .ensemble import combine
-from .preparation import Splits, prepare, split_settings
-from .workspace import workspace
+from .preparation import Splits, prepare
+from .run import fit_and_decide, with_teacher_labels, workspace
 
 
-def train_one(splits: Splits, recipe: Recipe, folder: Path, allow_pickle: bool = False) -> Matcher:
+@dataclass(frozen=True)
+class Start:
+    """What a run starts from: an `earlier` model, or else the recipe's backbone. `seen` is what that has seen."""
+
+    earlier: Matcher | None
+    seen: Seen
+    allow_pickle: bool
+
+    def model(self, splits: Splits, recipe: Recipe) -> ModelScorer:
+        if self.earlier:
+            return continued_model(self.earlier, splits.train.kinds, splits.implies, recipe)
+        settings: dict[str, Any] = recipe.model_settings() | {"implies": splits.implies, "least_texts": LEAST_TEXTS}
+        with opening_backbone(recipe.backbone, self.allow_pickle) as folder:
+            if layout_of(folder) is MODEL:
+                note(
+                    f"--backbone takes only the encoder of {recipe.backbone}. To keep its heads too, use --start-from."
+                )
+            settings |= {"prompt": recipe.prompt, "allow_pickle": self.allow_pickle}
+            return scorer_of(*ARCHITECTURES[recipe.architecture].from_backbone(folder, splits.train.kinds, **settings))
+
+
+def train_one(start: Start, splits: Splits, recipe: Recipe, place: Place) -> Matcher:
     set_seed(recipe.seed)
-    with opening_backbone(recipe.backbone) as name:
-        model, tokenizer = ARCHITECTURES[recipe.architecture].from_backbone(
-            name, splits.train.heads, allow_pickle=allow_pickle, implies=splits.implies, **recipe.model_settings()
-        )
-    require_readable(tokenizer, [text for pair in splits.train.texts for text in pair], name)
-    scorer = TorchScorer(model, tokenizer)
-    facts = fit(scorer, augment(splits.train, splits.replay, recipe, splits.implies), splits.dev, recipe, folder)
-    measured = decide_on_dev(scorer, splits.dev, recipe.goal)
-    return Matcher(scorer, {"recipe": recipe.published(), "training": facts, **splits.summary(), **measured})
+    scorer, pairs = start.model(splits, recipe), splits.train
+    require_readable(scorer.tokenizer, scorer.settings.unk_token_id, pairs.all_texts, recipe.backbone or "the model")
+    for method in METHODS:
+        pairs = method.change_pairs(recipe, pairs, Context(splits.replay, splits.implies, recipe.seed))
+    # An earlier head that these pairs don't label is held to what it said before.
+    examples = (
+        with_teacher_labels(pairs, start.earlier, averaged=False)
+        if start.earlier
+        else Examples(pairs.texts, pairs.labels)
+    )
+    matcher = fit_and_decide(scorer, examples, splits.dev, recipe, place, start.seen, start.earlier)
+    matcher.metrics = splits.summary() | (matcher.metrics or {})
+    return matcher
 
 
 def _train_members(
-    splits: Splits, recipe: Recipe, seeds: Sequence[int], folds: int | None, folder: Path, allow_pickle: bool
+    start: Start, splits: Splits, recipe: Recipe, seeds: Sequence[int], folds: int | None, place: Place
 ) -> Matcher:
     """One member for each seed and fold, all judged on the same dev pairs, as one ensemble."""
     parts = [splits.train]
@@ -52,20 +84,21 @@ def _train_members(
     members = []
     for number, (seed, part) in enumerate((seed, part) for seed in seeds for part in parts):
         note(f"Member {number + 1} of {len(seeds) * len(parts)}")
-        saved, own = folder / f"member-{number}", recipe.model_copy(update={"seed": seed})
+        saved, inside = place.folder / MEMBER.format(number), place._replace(folder=place.folder / f"run-{number}")
         if saved.exists():
             members.append(Matcher.from_pretrained(saved))
         else:
-            members.append(train_one(replace(splits, train=part), own, folder / f"run-{number}", allow_pickle))
-            save_with_card(members[-1], saved)
+            members.append(
+                train_one(start, replace(splits, train=part), recipe.model_copy(update={"seed": seed}), inside)
+            )
+            save_with_card(members[-1], FolderOutput(saved, saved, [], overwrite=False))
     matcher = combine(members, splits.dev, "mean", recipe.goal, search=False)
-    matcher.metrics = {"recipe": recipe.published(), **splits.summary(), **(matcher.metrics or {})}
+    matcher.metrics = splits.summary() | {"recipe": recipe.published()} | (matcher.metrics or {})
     return matcher
 
 
-def _finished(output: PathLike, run: str) -> bool:
-    metrics = Path(output) / "metrics.json"
-    return metrics.is_file() and json.loads(metrics.read_bytes()).get("run") == run
+def _finished(output: Path, run: str) -> bool:
+    return (output / METRICS).is_file() and json.loads((output / METRICS).read_bytes()).get("run") == run
 
 
 def train(
@@ -74,39 +107,59 @@ def train(
     *,
     dev: Any = None,
     recipe: Recipe | PathLike = "default",
+    start_from: Matcher | PathLike | None = None,
     replay: Any = None,
     seeds: Sequence[int] | None = None,
     folds: int | None = None,
+    report_to: str | Sequence[str] | None = None,
     resume: bool = False,
     overwrite: bool = False,
     allow_pickle: bool = False,
     **settings: Any,
 ) -> Matcher:
-    """Train on files, a Hub data set, a Dataset or a DataFrame, and save the model in the folder `output`.
+    """Train a model, calibrate it, and save it with its card.
 
-    `settings` are the recipe's fields, such as `backbone` or `epochs`, and the reading flags, such as `positive`.
-    With `seeds` or `folds`, the result is an ensemble of one model for each.
+    Args:
+        data: files, a Hub data set, a Dataset or a DataFrame of labelled pairs.
+        output: the folder to write.
+        dev: pairs to calibrate and measure on. By default some of `data` are held out.
+        recipe: a shipped recipe's name, a YAML file or a `Recipe`.
+        start_from: a likewise model to go on from, with its encoder, heads, probe and token tables.
+        replay: a second set of pairs to mix into training.
+        seeds, folds: train an ensemble, with a member for each.
+        report_to: the Trainer's loggers, such as "tensorboard".
+        resume: go on with a run that was stopped.
+        overwrite: replace an earlier model at `output`.
+        allow_pickle: accept a backbone that has only a pytorch_model.bin.
+        settings: the recipe's fields, such as `backbone` or `epochs`; `directional`; and the reading flags.
     """
-    options, overrides = split_settings(settings)
-    recipe = Recipe.load(recipe, **overrides)
+    options, overrides = ReadOptions.split(settings)
     if folds is not None and folds < 2:
         raise LikewiseError("--folds must be at least 2.")
-    if not resume:
-        check_folder(output, overwrite)
-    splits = prepare(data, dev, replay, options, recipe)
-    run = (
-        recipe.model_dump(exclude={"checkpoint_steps"}) | splits.summary() | {"seeds": [*(seeds or ())], "folds": folds}
-    )
-    run_id = hashlib.sha256(json.dumps(run).encode()).hexdigest()[:16]
-    with workspace(output, run, resume, overwrite) as folder:
-        if resume and _finished(output, run_id):
-            note(f"{output} is already finished.")
-            return Matcher.from_pretrained(output)
-        check_folder(output, overwrite)
-        if seeds or folds:
-            matcher = _train_members(splits, recipe, seeds or [recipe.seed], folds, folder, allow_pickle)
-        else:
-            matcher = train_one(splits, recipe, folder, allow_pickle)
-        matcher.metrics = {**(matcher.metrics or {}), "run": run_id}
-        save_with_card(matcher, output, overwrite)
+    backbone = None if start_from else Recipe.load(recipe, **overrides).backbone
+    with folder_output(
+        output, [MODEL, MODELS], overwrite or resume, [data, dev, replay, backbone, start_from]
+    ) as claimed:
+        earlier = None if start_from is None else as_matcher(start_from)
+        recipe = continued_recipe(earlier, recipe, overrides) if earlier else Recipe.load(recipe, **overrides)
+        start = Start(earlier, earlier.seen if earlier else seen_by_backbone(backbone), allow_pickle)
+        splits = prepare(
+            data, dev, replay, options, recipe, earlier.scorer.decision.kinds if earlier else {}, start.seen
+        )
+        run = recipe.model_dump(exclude={"checkpoint_steps"}) | dict(splits.summary())
+        run |= {"seeds": [*(seeds or ())], "folds": folds, "start_from": earlier and earlier.scorer.fingerprint()}
+        run_id = hashlib.sha256(json.dumps(run).encode()).hexdigest()[:16]
+        with workspace(claimed, run, resume, overwrite, report_to) as place:
+            if resume and _finished(claimed.path, run_id):
+                note(f"{output} is already finished.")
+                return Matcher.from_pretrained(output)
+            replace(claimed, overwrite=overwrite).check()
+            if seeds or folds:
+                matcher = _train_members(start, splits, recipe, seeds or [recipe.seed], folds, place)
+            else:
+                matcher = train_one(start, splits, recipe, place)
+            matcher.metrics = (matcher.metrics or {}) | {"run": run_id}
+            if earlier:
+                matcher.metrics["stages"], matcher.card = stages_of(earlier), earlier.card
+            save_with_card(matcher, claimed)
     return matcher

@@ -1,29 +1,67 @@
-"""A model run by PyTorch: in fp32 on a CPU, and with its encoder in half precision on a GPU."""
+"""A model run by PyTorch. The encoder may run in half precision; the head never does."""
 
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
-from transformers import PreTrainedTokenizerBase
 
-from ...modeling import PairModel
-from ...modeling.ragged import Side
-from ...modeling.reading import Row
+from ...errors import LikewiseError, first_line
+from ...modeling import ARCHITECTURES, PairModel
+from ...modeling.configuration import without_unsafe_keys
+from ...modeling.tensors import side_on
+from ...portable.ragged import Side
+from ...portable.reading import Row
+from ...storage.layouts import MODEL
+from ...terminal import quiet_libraries
 from ..model import ModelScorer
+from ..tokenizer import TextTokenizer
+from . import Placement
+
+_MODELS = {model.config_class.model_type: model for model in ARCHITECTURES.values()}
+_DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
-class TorchScorer(ModelScorer):
-    def __init__(self, model: PairModel, tokenizer: PreTrainedTokenizerBase) -> None:
-        super().__init__(model.config, tokenizer)
-        self.model = model
+def choose_device(name: str | None) -> torch.device:
+    if name is None:
+        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+    try:
+        return torch.zeros(1, device=name).device
+    except (AssertionError, ImportError, RuntimeError) as error:
+        raise LikewiseError(
+            f"The device {name!r} can't be used here ({first_line(error)}). Leave it out, or give cpu, cuda or mps."
+        ) from error
 
-    def run_encoder(self, rows: list[Row]) -> Tensor:
-        with torch.autocast("cuda", torch.float16, enabled=self.model.device.type == "cuda"):
-            return self.model.eval().run_encoder(rows)
 
-    def run_head(self, first: Side, second: Side) -> Tensor:
-        sides = (Side(*(tensor.to(self.model.device) for tensor in side)) for side in (first, second))
-        return self.model.calibration(self.model.head.eval()(*sides))
+def half_precision_on(device: torch.device) -> torch.dtype:
+    """bf16 on a CUDA GPU that has it, and fp16 on an older one. Elsewhere half precision is not the default."""
+    if device.type != "cuda":
+        return torch.float32
+    return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+
+
+class TorchBackend:
+    layout = MODEL
+
+    def __init__(self, model: PairModel, dtype: Any = None) -> None:
+        self.model = self.trainable = model
+        self.settings, name = model.config, str(dtype).removeprefix("torch.")
+        if dtype is not None and name not in _DTYPES:
+            raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
+        self.dtype = _DTYPES.get(name)
+
+    @torch.no_grad()
+    def run_encoder(self, rows: list[Row]) -> np.ndarray:
+        dtype = self.dtype or half_precision_on(self.model.device)
+        if self.model.training:
+            self.model.eval()
+        with torch.autocast(self.model.device.type, dtype, enabled=dtype != torch.float32):
+            return self.model.run_encoder(rows).float().cpu().numpy()
+
+    @torch.no_grad()
+    def run_head(self, first: Side, second: Side) -> np.ndarray:
+        scores = self.model.classifier(side_on(self.model.device, first), side_on(self.model.device, second))
+        return self.model.calibration(scores).cpu().numpy()
 
     def fingerprint(self) -> str:
         return self.model.weights_fingerprint()
@@ -32,5 +70,21 @@ class TorchScorer(ModelScorer):
         return self.model.get_memory_footprint()
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
+        with quiet_libraries():
+            self.model.save_pretrained(folder)
+
+
+def scorer_of(model: PairModel, tokenizer: Any) -> ModelScorer:
+    """For a live model and its transformers tokenizer."""
+    return ModelScorer(TorchBackend(model), TextTokenizer.of(tokenizer))
+
+
+def load(folder: Path, saved: dict[str, Any], placement: Placement) -> TorchBackend:
+    device, model_class = choose_device(placement.device), _MODELS[saved["model_type"]]
+    config = model_class.config_class(**without_unsafe_keys(saved))
+    with quiet_libraries():
+        model = model_class.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
+    # Copied out of the mapped file, which Windows could not otherwise replace.
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.to(device, copy=True)
+    return TorchBackend(model, placement.dtype)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from .configuration import PairConfig
 from .ragged import Texts
-from .reading import Reader, Row, RunEncoder, Window, gather_texts
+from .reading import Reader, Row, RunEncoder, Window
+from .settings import Settings
 from .tokens import TokenPair, Tokens, split_evenly
 
 
@@ -25,14 +25,14 @@ def _partners(windows: list[Tokens], others: list[Tokens]) -> list[int]:
 class JointReader(Reader):
     """Reads each window of a text beside its best partner in the other, so the work grows linearly with length."""
 
-    def __init__(self, config: PairConfig) -> None:
-        super().__init__(config)
-        self.closing = list(config.suffix_ids if config.gated else config.separator_ids)
-        self.opening = list(config.prefix_ids) if config.gated else []
-        self.pair_room = self.room - len(self.closing) - len(self.opening)
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.closing = list(settings.suffix_ids if settings.gated else settings.separator_ids)
+        self.reopening = [*(settings.prefix_ids if settings.gated else ()), *settings.prompt_ids]
+        self.pair_room = self.room - len(self.closing) - len(self.reopening)
 
     def kept(self, first: int, second: int) -> tuple[int, int]:
-        if self.config.long_texts == "truncate":
+        if self.settings.long_texts == "truncate":
             return share(self.pair_room, first, second)
         return super().kept(first, second)
 
@@ -41,11 +41,11 @@ class JointReader(Reader):
         texts: list[Tokens] = []
         windows: list[list[Window]] = []
         for pair in pairs:
-            first, second = sorted(pair) if self.config.symmetric else pair
+            first, second = sorted(pair) if self.settings.symmetric else pair
             kept = self.kept(len(first), len(second))
             texts += [first[: kept[0]], second[: kept[1]]]
             windows += self._join(texts[-2], texts[-1], rows)
-        return gather_texts(run, rows, texts, windows)
+        return self.gather(run, rows, texts, windows)
 
     def _join(self, first: Tokens, second: Tokens, rows: list[Row]) -> list[list[Window]]:
         """Append the pair's rows to `rows`, and return the windows of its two sides."""
@@ -55,13 +55,17 @@ class JointReader(Reader):
         for_right = [(i, j) for j, i in enumerate(_partners(right, left))]
         places = {}
         for i, j in dict.fromkeys(for_left + for_right):
-            opening = [*self.config.prefix_ids, *left[i], *self.closing]
-            closing = [*self.opening, *right[j], *self.config.suffix_ids]
-            row, middle = len(rows), len(opening)
-            pools = [(0, 1), (0, 1)] if self.config.head == "cls" else [(0, middle), (middle, len(closing))]
+            first_half = [*self.opening, *left[i], *self.closing]
+            second_half = [*self.reopening, *right[j], *self.settings.suffix_ids]
+            row, middle = len(rows), len(first_half)
+            pools = [(0, 1), (0, 1)] if self.settings.head == "cls" else [(0, middle), (middle, len(second_half))]
             places[i, j] = (
-                Window(row, len(self.config.prefix_ids), len(left[i]), *pools[0]),
-                Window(row, middle + len(self.opening), len(right[j]), *pools[1]),
+                Window(row, len(self.opening), len(left[i]), *pools[0]),
+                Window(row, middle + len(self.reopening), len(right[j]), *pools[1]),
             )
-            rows.append(Row(opening + closing, middle))
+            rows.append(Row(first_half + second_half, middle))
         return [[places[key][0] for key in for_left], [places[key][1] for key in for_right]]
+
+
+def reader_for(settings: Settings) -> Reader:
+    return JointReader(settings) if settings.is_cross else Reader(settings)

@@ -1,0 +1,33 @@
+"""The answers that need no model: equal texts match, and texts that were not read don't."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .arrays import Array, placed_like
+from .kind import Head
+from .reading import Reader
+from .tokens import Tokens
+
+SAME, OPEN, UNREAD = 1, 0, -1
+CERTAIN_LOGIT = 16.0
+
+
+def known_answer(reader: Reader, first: Tokens, second: Tokens) -> int:
+    """SAME for equal tokens; UNREAD if the vocabulary can't read them, or they differ only past the limit."""
+    unknown = reader.settings.unk_token_id
+    unread = [side.count(-1 if unknown is None else unknown) / len(side) if side else 1.0 for side in (first, second)]
+    if max(unread) == 1 or min(unread) >= 1 / 3:
+        return UNREAD
+    if first == second:
+        return SAME
+    first_kept, second_kept = reader.kept(len(first), len(second))
+    return UNREAD if first[:first_kept] == second[:second_kept] else OPEN
+
+
+def with_known_answers(heads: Sequence[Head], logits: Array, answers: Sequence[int] | np.ndarray) -> Array:
+    """Certain logits where the answer is known. The model's own stay below them, so that these rank first."""
+    same, unread = ([sign for head in heads for sign in head.kind.certain(is_same)] for is_same in (True, False))
+    signs = np.array([[0] * len(same), same, unread], dtype=np.float32)[np.asarray(answers, dtype=int)]
+    bounded = logits.clip(1 - CERTAIN_LOGIT, CERTAIN_LOGIT - 1)
+    return bounded * placed_like(logits, signs == 0) + placed_like(logits, signs * np.float32(CERTAIN_LOGIT))

@@ -1,0 +1,137 @@
+"""Encoded texts of unequal length, kept flat, and the batches that are cut from them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Array, join, placed_like, take_rows
+
+PADDING = -1
+CPU_TOKEN_BUDGET = 1536
+_HEAD_TOKEN_BUDGET = 4096
+
+
+def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The ranges start, ..., start + length - 1, one after another."""
+    return np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+
+
+def flatten(rows: Sequence[Sequence[int]]) -> np.ndarray:
+    return np.fromiter(chain.from_iterable(rows), dtype=np.int64)
+
+
+def offsets_of(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+
+
+def batches_under(budget: int, *lengths: np.ndarray) -> Iterator[np.ndarray]:
+    """Row numbers in batches of like length, each within `budget` tokens once every side is padded."""
+    coarse = [np.log2(side + 1).round() for side in lengths[:-1]]
+    order = np.lexsort([lengths[-1], *coarse])
+    start = 0
+    while start < len(order):
+        rows = order[start : start + budget]
+        widths = sum(np.maximum.accumulate(side[rows]) for side in lengths)
+        count = max(1, int((widths * np.arange(1, len(rows) + 1) <= budget).sum()))
+        yield rows[:count]
+        start += count
+
+
+def slices_under(budget: int, sizes: Sequence[int]) -> Iterator[slice]:
+    """Runs of items, in order, whose sizes sum to at most `budget`. A larger item stands alone."""
+    start, total = 0, 0
+    for at, size in enumerate(sizes):
+        if total and total + size > budget:
+            yield slice(start, at)
+            start, total = at, 0
+        total += size
+    if start < len(sizes):
+        yield slice(start, len(sizes))
+
+
+class Side(NamedTuple):
+    """One side of a batch of pairs. Padding has the id -1, and a window that is padding is all zeros."""
+
+    ids: Array
+    states: Array
+    windows: Array
+
+
+class Texts(NamedTuple):
+    """The ids and states of each text's own tokens, and a pooled vector for each of its windows."""
+
+    ids: np.ndarray
+    states: Array
+    token_offsets: np.ndarray
+    windows: Array
+    window_offsets: np.ndarray
+
+    def lengths(self, rows: np.ndarray) -> np.ndarray:
+        return self.token_offsets[rows + 1] - self.token_offsets[rows]
+
+    def tokens(self, rows: np.ndarray) -> list[list[int]]:
+        bounds = zip(self.token_offsets[rows].tolist(), self.token_offsets[rows + 1].tolist(), strict=True)
+        return [self.ids[start:end].tolist() for start, end in bounds]
+
+    def take(self, rows: np.ndarray) -> Side:
+        tokens, filled = _grid(self.token_offsets, rows)
+        windows, present = _grid(self.window_offsets, rows)
+        ids = np.full(tokens.shape, PADDING, dtype=np.int64)
+        ids[filled] = self.ids[tokens[filled]]
+        if len(self.ids):
+            states = take_rows(self.states, tokens)
+        else:
+            states = placed_like(self.states, np.zeros((*tokens.shape, self.states.shape[1]), dtype=np.float32))
+        vectors = take_rows(self.windows, windows) * placed_like(self.windows, present[..., None])
+        return Side(placed_like(self.states, ids), states, vectors)
+
+    def select(self, rows: np.ndarray) -> "Texts":
+        """These texts alone, as a copy."""
+        lengths, counts = self.lengths(rows), self.window_offsets[rows + 1] - self.window_offsets[rows]
+        tokens, windows = spans(self.token_offsets[rows], lengths), spans(self.window_offsets[rows], counts)
+        return Texts(
+            self.ids[tokens], self.states[tokens], offsets_of(lengths), self.windows[windows], offsets_of(counts)
+        )
+
+
+def joined(parts: Sequence[Texts]) -> Texts:
+    ids, states, token_offsets, windows, window_offsets = zip(*parts, strict=True)
+
+    def offsets(each: Sequence[np.ndarray]) -> np.ndarray:
+        return offsets_of(np.concatenate([np.diff(part) for part in each]))
+
+    return Texts(join(*ids), join(*states), offsets(token_offsets), join(*windows), offsets(window_offsets))
+
+
+def _grid(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the rows' items, padded with places that exist, and which of them are the rows' own."""
+    starts, ends = offsets[rows, None], offsets[rows + 1, None]
+    places = starts + np.arange(max(1, (ends - starts).max()))
+    return np.minimum(places, ends - 1).clip(0), places < ends
+
+
+class Comparison(NamedTuple):
+    """The pairs (left[i], right[j]), for each i of `left_rows` and the j beside it in `right_rows`."""
+
+    left: Texts
+    left_rows: np.ndarray
+    right: Texts
+    right_rows: np.ndarray
+
+    @classmethod
+    def of_neighbours(cls, texts: Texts) -> "Comparison":
+        """Pair i's sides are the texts 2i and 2i + 1."""
+        firsts = np.arange(0, len(texts.token_offsets) - 1, 2)
+        return cls(texts, firsts, texts, firsts + 1)
+
+    @property
+    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.left.lengths(self.left_rows), self.right.lengths(self.right_rows)
+
+    def run(self, head: Callable[[Side, Side], Array]) -> Array:
+        """Apply `head` in batches of like length. The result is in the pairs' own order."""
+        batches = list(batches_under(_HEAD_TOKEN_BUDGET, *self.lengths))
+        sides = ((self.left.take(self.left_rows[batch]), self.right.take(self.right_rows[batch])) for batch in batches)
+        return take_rows(join(*(head(*both) for both in sides)), np.concatenate(batches).argsort())

@@ -1,0 +1,97 @@
+"""What a saved model's config.json holds."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .formats import CROSS_ENCODER, FORMAT_VERSION
+from .kind import Head, heads_of
+from .kind_registry import kinds_from
+
+
+class Settings:
+    """The fields of both architectures. A field that an earlier format lacks defaults to that format's behaviour.
+
+    Attributes:
+        prefix_ids, separator_ids, suffix_ids: what the tokenizer puts before, between and after two texts.
+        prompt_ids: the backbone's prompt, which the encoder reads before each text.
+        pooling: how a window's states become one vector, in sentence-transformers' names. Several are joined.
+        pool_prompt: whether the prompt's states are pooled too.
+        projection: the backbone's Dense and Normalize layers, which follow the pooling.
+        window_length: the tokens that the encoder sees at once, special ones included.
+        max_tokens: the tokens of one text that are read, in windows.
+        long_texts: "windows", or "truncate" to read a single window.
+        gated: for a cross-encoder, whether learned gates let attention cross between the texts.
+        head: "evidence", "cls", "sbert" or "additive".
+        kinds: each head's name and kind, in order. Without it, each label of `id2label` is a yes/no head.
+        implies: pairs [B, A] of heads, where yes for B means yes for A.
+        thresholds: for each head, one for "all" pairs and any for a length group. None until calibrated.
+        goal: the precision or the threshold that was asked for. It outlives the thresholds.
+        least_texts: a token that stood in fewer training texts left no trace in the token tables.
+        fingerprint: the hash of the weights that the thresholds and calibration were chosen for.
+        tokenizer_fingerprint: the hash of the tokenizer that the weights belong to.
+    """
+
+    format_version: int = FORMAT_VERSION
+    prefix_ids: Sequence[int] = ()
+    separator_ids: Sequence[int] = ()
+    suffix_ids: Sequence[int] = ()
+    prompt_ids: Sequence[int] = ()
+    pad_token_id: int = 0
+    unk_token_id: int | None = None
+    pooling: Sequence[str] = ("mean",)
+    pool_prompt: bool = True
+    projection: Sequence[dict[str, Any]] = ()
+    window_length: int = 128
+    max_tokens: int = 4096
+    long_texts: str = "windows"
+    gated: bool = False
+    head: str = "evidence"
+    head_size: int = 128
+    co_attention: bool = True
+    alignment_evidence: bool = True
+    symmetric: bool = True
+    head_dropout: float = 0.1
+    dropout_samples: int = 1
+    focal_gamma: float = 0.0
+    kinds: Sequence[dict[str, Any]] = ()
+    implies: Sequence[Sequence[str]] = ()
+    thresholds: dict[str, dict[str, float]] | None = None
+    goal: dict[str, float | None] | None = None
+    least_texts: int = 0
+    fingerprint: str | None = None
+    tokenizer_fingerprint: str | None = None
+
+    @property
+    def outputs(self: Any) -> list[Head]:
+        """Each head with its kind and its columns of the logits."""
+        labels = [{"head": self.id2label[position]} for position in range(len(self.id2label))]
+        return heads_of(kinds_from(self.kinds or labels))
+
+    @property
+    def heads(self) -> list[str]:
+        return [head.name for head in self.outputs]
+
+    @property
+    def is_cross(self: Any) -> bool:
+        return self.model_type == CROSS_ENCODER
+
+
+FIELDS = tuple(Settings.__annotations__)
+
+
+class SavedSettings(Settings):
+    """A config.json, read without transformers."""
+
+    def __init__(self, saved: dict[str, Any]) -> None:
+        vars(self).update(saved)
+        self.id2label = {int(position): label for position, label in saved["id2label"].items()}
+        self.hidden_size: int = saved.get("state_size") or _width(saved["encoder_config"])
+
+    def to_dict(self) -> dict[str, Any]:
+        saved = {name: value for name, value in vars(self).items() if name != "hidden_size"}
+        return saved | {"format_version": FORMAT_VERSION, "state_size": self.hidden_size}
+
+
+def _width(encoder: dict[str, Any]) -> int:
+    """Format 1 left the width to the backbone's own config, where families name it differently."""
+    return next(encoder[name] for name in ("hidden_size", "dim", "d_model", "emb_dim", "n_embd") if name in encoder)

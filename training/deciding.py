@@ -1,0 +1,125 @@
+"""Calibrates a model, chooses its thresholds on dev, and measures it without flattery."""
+
+import platform
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.metadata import version
+
+import numpy as np
+import torch
+
+from ..data.pairs import Pairs, TextPair
+from ..data.seen import Seen
+from ..evaluation.caveats import goal_caveat
+from ..evaluation.metrics import Answers
+from ..evaluation.report import cross_fit, full_report, plots
+from ..evaluation.thresholds import fit_thresholds, guarantee_report
+from ..modeling import PairModel
+from ..modeling.tensors import side_on
+from ..portable.arrays import sigmoid
+from ..portable.certainty import OPEN
+from ..portable.kind_registry import saved_form
+from ..portable.ragged import Side
+from ..scoring.decision import Decision, length_groups
+from ..scoring.model import ModelScorer
+from ..scoring.protocol import Scorer, both_orders, score_both_orders
+from ..storage.metrics import Metrics
+from ..terminal import note
+from .linear import fit_calibration
+
+_ANCHOR_TEXTS = 64
+
+# Calibrates on the labels that are not blank, and gives dev's probabilities in both orders.
+Calibrate = Callable[[np.ndarray], np.ndarray]
+
+
+def _raw_scores(scorer: ModelScorer, model: PairModel, pairs: list[TextPair]) -> np.ndarray:
+    @torch.no_grad()
+    def scores(first: Side, second: Side) -> np.ndarray:
+        return model.classifier(side_on(model.device, first), side_on(model.device, second)).cpu().numpy()
+
+    return scorer.run(scores, scorer.tokenize_pairs(pairs))
+
+
+def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
+    """Show each kind what the model makes of equal texts and of unrelated ones."""
+    texts = [first for first, _ in dev.texts[:_ANCHOR_TEXTS]]
+    pairs = [*zip(texts, texts, strict=True), *zip(texts, texts[1:] + texts[:1], strict=True)]
+    halves, kinds = torch.from_numpy(_raw_scores(scorer, model, pairs)).chunk(2), {}
+    for name, kind, columns in model.config.outputs:
+        kinds[name] = kind.anchored(*(kind.activate(half[:, columns]).mean(0).numpy() for half in halves))
+    model.config.kinds = saved_form(kinds)
+
+
+def _calibrator(
+    scorer: ModelScorer, model: PairModel, dev: Pairs, stand_ins: np.ndarray | None
+) -> tuple[Calibrate, np.ndarray]:
+    pairs, layer = both_orders(dev.texts), model.calibration
+    raw, tokens = _raw_scores(scorer, model, pairs), scorer.tokenize_pairs(pairs)
+    is_open = scorer.known_answers(pairs, tokens)[: len(dev)] == OPEN
+
+    def calibrate(labels: np.ndarray) -> np.ndarray:
+        for (_, kind, columns), given, in_dev in zip(dev.outputs, labels.T, dev.labels.T, strict=True):
+            if stand_ins is not None and np.isnan(in_dev).all():
+                rows, targets = is_open, stand_ins[is_open, columns]
+            elif np.isnan(in_dev).all():
+                continue
+            else:
+                rows = is_open & ~np.isnan(given)
+                targets = kind.calibration_targets(given[rows, None])
+            scale, shift = fit_calibration(kind, raw[: len(dev)][rows, columns], targets)
+            layer.scale[columns], layer.shift[columns] = scale, torch.from_numpy(shift).to(layer.shift)
+        logits = layer(torch.from_numpy(raw).to(layer.scale)).cpu().numpy()
+        return sigmoid(scorer.finished(logits, pairs, tokens).logits).reshape(2, len(dev), -1)
+
+    return calibrate, scorer.truncated(tokens[: len(dev)])
+
+
+def decide_on_dev(
+    scorer: Scorer, dev: Pairs, aim: Decision, seen: Seen, stand_ins: np.ndarray | None = None
+) -> Metrics:
+    """Set the scorer's calibration and thresholds, and return its cross-fitted metrics.
+
+    An export's calibration is fixed in its graph, and an ensemble's in its members, so these get thresholds only.
+
+    Args:
+        aim: gives the goal, and the thresholds of any head that dev has no labels for.
+        stand_ins: probabilities for dev, to which such a head is calibrated.
+    """
+    if scorer.trainable:
+        _anchor(scorer.embedder, scorer.trainable, dev)
+        calibrate, truncated = _calibrator(scorer.embedder, scorer.trainable, dev, stand_ins)
+    else:
+        logits, truncated = score_both_orders(scorer, dev.texts)
+        calibrate = lambda _: sigmoid(logits)  # noqa: E731
+    groups, blank = length_groups(dev.texts), replace(scorer.decision, goal=aim.goal, thresholds=aim.thresholds)
+
+    def decided_on(fitted: np.ndarray) -> tuple[Decision, np.ndarray]:
+        labels = np.where(fitted[:, None], dev.labels, np.nan)
+        probabilities = calibrate(labels)
+        return fit_thresholds(blank, probabilities[0], labels, groups), probabilities
+
+    answers = cross_fit(dev, lambda fitted: Answers.of(*decided_on(fitted), groups))
+    scorer.decision, final = decided_on(np.ones(len(dev), dtype=bool))
+    return dev_metrics(scorer, dev, answers, final[0], truncated, seen)
+
+
+def dev_metrics(
+    scorer: Scorer, dev: Pairs, answers: Answers, final: np.ndarray, truncated: np.ndarray, seen: Seen
+) -> Metrics:
+    """The part of metrics.json that every model has. `answers` are cross-fitted, and `final` is the model's own."""
+    decision = scorer.decision
+    guarantees = guarantee_report(decision, final, dev.labels)
+    for head, guarantee in guarantees.items():
+        note(f"The head {head!r}: {goal_caveat(decision.goal.precision or 0, guarantee)}.")
+    libraries = {name: version(name) for name in ("likewise", "transformers", "torch", "accelerate", "datasets")}
+    return {
+        "fingerprint": scorer.fingerprint(as_saved=True),
+        "dev": full_report(dev, answers, truncated, seen.tuned_on([])),
+        "dev_data": dev.summary(),
+        "plots": plots(dev, answers.probabilities),
+        "thresholds": decision.thresholds,
+        "goal": vars(decision.goal),
+        "guarantee": guarantees,
+        "versions": {**libraries, "python": platform.python_version()},
+    }
