@@ -50,7 +50,7 @@ class Study:
 
 
 def _at_half(answers: Answers) -> Answers:
-    return answers._replace(matches=answers.probabilities >= 0.5)
+    return answers._replace(verdicts=answers.probabilities >= 0.5)
 
 
 def _flips(answers: Answers) -> np.ndarray:

@@ -5,9 +5,9 @@ A card ends in a comment with a hash of each line that was generated. Any other 
 
 import hashlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -48,33 +48,41 @@ def _recogniser(card: str) -> Callable[[str], bool]:
     return lambda line: is_ours and any(re.fullmatch(pattern, line) for pattern in patterns)
 
 
-def _additions(card: str) -> list[tuple[list[str], list[str]]]:
-    """Each run of the user's lines, with the generated lines above it."""
-    is_generated, above, runs = _recogniser(card), list[str](), []
-    is_open = in_users_code = False
-    for line in _split(card)[1]:
-        # A fence looks the same whoever wrote it, so the lines around it decide.
-        is_users = in_users_code or not (is_generated(line) or not line.strip())
-        if line.startswith("```"):
-            in_users_code = is_users and not in_users_code
-        if is_users and not is_open:
-            runs.append((list(above), list[str]()))
-        if is_users or (is_open and not line.strip()):
-            runs[-1][1].append(line)
-            is_open = True
-        elif line.strip():
-            above.append(line)
-            is_open = False
-    return runs
+def _units(lines: list[str]) -> list[str]:
+    """Lines, with each block of code as one: its fences look the same whoever wrote them."""
+    return re.findall(r"(?ms)^```.*?^```[^\n]*|^[^\n]*", "\n".join(lines))
 
 
-def _insert(lines: list[str], above: list[str], run: list[str]) -> None:
-    """Below the nearest line that is still there and stands once, and after the table or code that holds it."""
-    anchor = next((line for line in reversed(above) if lines.count(line) == 1), None)
-    at = lines.index(anchor) + 1 if anchor else 0
-    while at < len(lines) and anchor and (lines[at].strip() or sum(line.startswith("```") for line in lines[:at]) % 2):
-        at += 1
-    lines[at:at] = ["", *run] if anchor else [*run, ""]
+class _Addition(NamedTuple):
+    """A run of the user's lines, the generated units above it, and the one below it unless it ends the card."""
+
+    text: str
+    above: list[str]
+    below: str | None
+
+
+def _additions(card: str) -> Iterator[_Addition]:
+    is_generated, above, run = _recogniser(card), list[str](), list[str]()
+    for unit in [*_units(_split(card)[1]), None]:
+        if unit is not None and not (
+            unit.strip() and all(is_generated(line) for line in unit.split("\n") if line.strip())
+        ):
+            run.append(unit)
+            continue
+        if text := "\n".join(run).strip("\n"):
+            yield _Addition(text, list(above), unit)
+        above, run = [*above, unit or ""], []
+
+
+def _place(units: list[str], addition: _Addition) -> int:
+    """Before the heading that it stood before, or else after the paragraph of the nearest line above that remains."""
+    if addition.below is None:
+        return len(units)
+    if addition.below.startswith("#") and addition.below in units:
+        return units.index(addition.below)
+    anchor = next((unit for unit in reversed(addition.above) if units.count(unit) == 1), None)
+    at = units.index(anchor) if anchor else 0
+    return next((after for after in range(at, len(units)) if anchor is None or not units[after].strip()), len(units))
 
 
 def _merged_metadata(new: dict[str, Any], old: dict[str, Any]) -> dict[str, Any]:
@@ -92,10 +100,13 @@ def with_edits(generated: str, earlier: list[str]) -> str:
         old_metadata, old_lines = _split(card)
         metadata = _merged_metadata(metadata, old_metadata)
         deleted = (_generated_hashes(card) or set()) - set(map(_hash, old_lines))
-        lines = [line for line in lines if _hash(line) not in deleted]
-        for above, run in reversed(_additions(card)):
-            block = "\n".join(run).strip("\n")
-            if block not in "\n".join(lines):
-                _insert(lines, above, block.split("\n"))
+        units = _units([line for line in lines if _hash(line) not in deleted])
+        for addition in _additions(card):
+            if f"\n{addition.text}\n" not in "\n".join(["", *units, ""]):
+                at = _place(units, addition)
+                before, after = units[:at], units[at:]
+                gaps = ([""] if side and side[edge].strip() else [] for side, edge in ((before, -1), (after, 0)))
+                units = [*before, *next(gaps), addition.text, *next(gaps), *after]
+        lines = "\n".join(units).split("\n")
     front, body = yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True), "\n".join(lines).strip("\n")
     return f"---\n{front}---\n\n{body}\n\n<!-- generated: h{hashes} -->\n"

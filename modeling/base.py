@@ -246,7 +246,7 @@ class PairModel(PreTrainedModel):
             "A cross-encoder needs pairs: call tokenizer(a, b), or give a pipeline 'text' and 'text_pair'."
         )
 
-    def score(self, pairs: Sequence[TokenPair]) -> Tensor:
+    def head_scores(self, pairs: Sequence[TokenPair]) -> Tensor:
         """The head's scores, before calibration."""
         comparison = Comparison.of_neighbours(self.reader.read_pairs(self.run_encoder, pairs))
         recompute = torch.is_grad_enabled() and np.dot(*comparison.lengths) > _KEPT_TOKEN_PAIRS
@@ -282,7 +282,7 @@ class PairModel(PreTrainedModel):
         if all(second is None for _, second in sides):
             return self.embed([first for first, _ in sides], filled)
         pairs: list[TokenPair] = [(first, second or []) for first, second in sides]
-        heads, logits, loss = self.config.outputs, self.score(pairs), None
+        heads, logits, loss = self.config.outputs, self.head_scores(pairs), None
         if labels is not None:
             labels = labels.to(logits).reshape(len(pairs), -1).nan_to_num(BLANK)
             count = (labels != BLANK).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)

@@ -26,8 +26,9 @@ from ..scoring.protocol import Scorer, both_orders, score_both_orders
 from ..storage.metrics import Metrics
 from ..terminal import note
 from .linear import fit_calibration
+from .probe import probe_numbers
 
-_ANCHOR_TEXTS = 64
+_ANCHOR_PAIRS = 256
 
 # Calibrates on the labels that are not blank, and gives dev's probabilities in both orders.
 Calibrate = Callable[[np.ndarray], np.ndarray]
@@ -42,12 +43,17 @@ def _raw_scores(scorer: ModelScorer, model: PairModel, pairs: list[TextPair]) ->
 
 
 def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
-    """Show each kind what the model makes of equal texts and of unrelated ones."""
-    texts = [first for first, _ in dev.texts[:_ANCHOR_TEXTS]]
-    pairs = [*zip(texts, texts, strict=True), *zip(texts, texts[1:] + texts[:1], strict=True)]
-    halves, kinds = torch.from_numpy(_raw_scores(scorer, model, pairs)).chunk(2), {}
-    for name, kind, columns in model.config.outputs:
-        kinds[name] = kind.anchored(*(kind.activate(half[:, columns]).mean(0).numpy() for half in halves))
+    """Let each head of classes learn which of them fits equal texts, and which unrelated ones."""
+    kinds = scorer.decision.kinds
+    for (name, kind, columns), labels in zip(model.config.outputs, dev.labels.T, strict=True):
+        if kind.class_names and len(rows := np.flatnonzero(~np.isnan(labels))[:_ANCHOR_PAIRS]):
+            pairs = dev.select(rows).texts
+            texts = [first for first, _ in pairs]
+            made_up = [*zip(texts, texts, strict=True), *zip(texts, texts[1:] + texts[:1], strict=True)]
+            halves = torch.from_numpy(_raw_scores(scorer, model, made_up)[:, columns]).chunk(2)
+            same, unrelated = (kind.activate(half).mean(0).numpy() for half in halves)
+            closeness = probe_numbers(scorer, model, pairs)[:, 0].argsort().argsort() / len(pairs)
+            kinds = {**kinds, name: kind.anchored(same, unrelated, closeness, labels[rows])}
     model.config.kinds = saved_form(kinds)
 
 

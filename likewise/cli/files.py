@@ -44,7 +44,7 @@ class Destination(NamedTuple):
         return cls(output, flags.pop("overwrite", False), flags.pop("verbatim", False))
 
     @contextmanager
-    def claimed(self, inputs: Sequence[Any], carried: Sequence[str], added: str) -> Iterator[Write]:
+    def claimed(self, command: str, inputs: Sequence[Any], carried: Sequence[str], added: str) -> Iterator[Write]:
         """An earlier output is known by its columns: some of those `carried` from the input, and then those `added`."""
 
         def is_earlier_output(file: Path) -> bool:
@@ -54,7 +54,7 @@ class Destination(NamedTuple):
                 return bool(re.fullmatch(added, "".join(f"{name}\n" for name in columns[start:])))
             return False
 
-        with file_output(self.output, is_earlier_output, self.overwrite, inputs) as path:
+        with file_output(self.output, command, is_earlier_output, self.overwrite, inputs) as path:
 
             def write(columns: list[str], rows: Iterable[list[Any]], types: dict[str, Any]) -> None:
                 write_table(path, columns, rows, types, self.verbatim) if is_main_process() else deque(rows, maxlen=0)
@@ -121,7 +121,10 @@ def predict_file(
     threshold: Threshold = None,
 ) -> None:
     """Streams, so memory doesn't grow with the file. A row that lacks a text gets blank answers."""
-    with open_table(source, options) as table, destination.claimed([source], table.columns, _PREDICTED) as write:
+    with (
+        open_table(source, options) as table,
+        destination.claimed("predict", [source], table.columns, _PREDICTED) as write,
+    ):
         table.report()
         matcher, count = load(), 0
         columns = matcher.predict([], threshold=threshold).table
@@ -144,7 +147,7 @@ def dedupe_file(
     """Adds each row's cluster, and the text of that cluster's first row as its representative."""
     with (
         open_table(source, options, single_texts=True) as table,
-        destination.claimed([source], table.columns, _CLUSTERED) as write,
+        destination.claimed("dedupe", [source], table.columns, _CLUSTERED) as write,
     ):
         records, firsts = Records(table, options), dict[int, str]()
         texts = [record.text for record in records]

@@ -107,9 +107,12 @@ class Classes(Kind):
         chosen = self.same if is_same else self.unrelated
         return [0 if chosen is None else 1 if name == chosen else -1 for name in self.names]
 
-    def anchored(self, same: np.ndarray, unrelated: np.ndarray) -> Self:
-        fitting = int(same.argmax())
-        others = np.where(np.arange(self.width) == fitting, -1, unrelated)
+    def anchored(self, same: np.ndarray, unrelated: np.ndarray, closeness: np.ndarray, labels: np.ndarray) -> Self:
+        """Training seldom shows equal texts, so the model's word for them is weighed with how close each class lies."""
+        counts = np.bincount(self.groups(labels), minlength=self.width)
+        mean_closeness = (np.bincount(self.groups(labels), closeness, self.width) + 0.5) / (counts + 1)
+        fitting = int((same + mean_closeness).argmax())
+        others = np.where(np.arange(self.width) == fitting, -np.inf, unrelated - mean_closeness)
         return replace(self, same=self.names[fitting], unrelated=self.names[int(others.argmax())])
 
     def match_probability(self, probabilities: np.ndarray) -> np.ndarray:

@@ -94,8 +94,13 @@ class Kind(ABC):
         """The sign of each logit for a text against itself, or against one that can't be read. 0 leaves it be."""
         return [1 if is_same else -1]
 
-    def anchored(self, same: np.ndarray, unrelated: np.ndarray) -> Self:
-        """The kind after seeing the model's mean probabilities for equal texts and for unrelated ones."""
+    def anchored(self, same: np.ndarray, unrelated: np.ndarray, closeness: np.ndarray, labels: np.ndarray) -> Self:
+        """The kind after learning its certain answers.
+
+        Args:
+            same, unrelated: the model's mean probabilities for equal texts, and for texts of different pairs.
+            closeness, labels: for some labelled pairs, the rank of their texts' cosine, from 0 to 1.
+        """
         return self
 
     def match_probability(self, probabilities: np.ndarray) -> np.ndarray:

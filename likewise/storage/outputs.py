@@ -18,6 +18,7 @@ from .locks import locked
 from .staging import new_folder, restore_interrupted
 
 PathLike = str | os.PathLike[str]
+_MARK = "user.likewise.output"
 _ANOTHER = "Choose another --output"
 
 
@@ -112,9 +113,25 @@ def _is_standard_input(target: Path) -> bool:
     return False
 
 
+def _signature(file: Path, command: str) -> bytes:
+    return f"{command} {file.stat().st_size} {file.stat().st_mtime_ns}".encode()
+
+
+def _is_earlier_output(file: Path, command: str, looks_like_one: Callable[[Path], bool]) -> bool:
+    """Where the file system keeps a mark, it also shows whether the user has edited the file since."""
+    try:
+        return os.getxattr(file, _MARK) == _signature(file, command)
+    except (AttributeError, OSError):
+        return looks_like_one(file)
+
+
 @contextmanager
 def file_output(
-    output: PathLike | None, is_earlier_output: Callable[[Path], bool], overwrite: bool, inputs: Collection[Any] = ()
+    output: PathLike | None,
+    command: str,
+    looks_like_earlier_output: Callable[[Path], bool],
+    overwrite: bool,
+    inputs: Collection[Any] = (),
 ) -> Iterator[Path | None]:
     """Claim a file before any work is done. Gives None for standard output."""
     if output is None or output == "-":
@@ -123,13 +140,14 @@ def file_output(
     target = Path(output).expanduser().resolve()
     if target.is_dir():
         raise LikewiseError(f"{output} is a folder. Give --output a file name, such as scored.csv.")
-    piped = (
-        [target] if any(isinstance(each, str) and each == "-" for each in inputs) and _is_standard_input(target) else []
-    )
-    _refuse_inputs_and_parts(output, target, [*inputs, *piped])
+    is_piped = any(isinstance(each, str) and each == "-" for each in inputs) and _is_standard_input(target)
+    _refuse_inputs_and_parts(output, target, [*inputs, *[target] * is_piped])
     with _held(target, wait=False):
-        if target.exists() and target.stat().st_size and not overwrite and not is_earlier_output(target):
+        is_free = overwrite or not (target.exists() and target.stat().st_size)
+        if not (is_free or _is_earlier_output(target, command, looks_like_earlier_output)):
             raise LikewiseError(
-                f"{output} exists, and is no earlier output of this command. {_ANOTHER}, or pass --overwrite."
+                f"{output} exists, and is not as `{command}` left it. {_ANOTHER}, or pass --overwrite to replace it."
             )
         yield target
+        with suppress(AttributeError, OSError):
+            os.setxattr(target, _MARK, _signature(target, command))

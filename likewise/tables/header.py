@@ -40,10 +40,6 @@ def _names_ids(cell: str) -> bool:
     return names.is_id(cell) and names.plain(cell).endswith("id")
 
 
-def _names_both(row: Row) -> bool:
-    return any(map(names.is_text, row.cells)) and any(_names_ids(str(cell)) for cell in row.cells)
-
-
 def is_header(first: Row, below: list[Row], width: int) -> bool:
     """For names that we don't know: words above a column of values, or single words above sentences."""
     if width == 1 or not below:
@@ -79,10 +75,13 @@ def _find_start(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row
         return *_start_of_list(name, sample, options), 1
     width = Counter(len(row.cells) for row in sample).most_common(1)[0][0]
     for at, row in enumerate(sample[:TITLE_ROWS] if options.header is not False else ()):
-        could_be_names = _filled(row) > 1 and not any(map(is_value, row.cells))
+        # A column may be named "y" or "2024", but "a,b,1" is a row.
+        is_certain = any(len(str(row.cells[first])) > 1 for first, _ in names.text_pairs(row.cells))
+        could_be_names = _filled(row) > 1 and (is_certain or not any(map(is_value, row.cells)))
         is_usual = names.text_pairs(row.cells) or names.single_texts(row.cells) or options.named_columns
-        below_titles = all(_filled(above) < _filled(row) for above in sample[:at]) or _names_both(row)
-        if could_be_names and names_texts(row.cells, options) and (is_usual or below_titles):
+        below_titles = all(_filled(above) < _filled(row) for above in sample[:at])
+        has_ids = at < _LIST_TITLE_ROWS and any(_names_ids(str(cell)) for cell in row.cells)
+        if could_be_names and names_texts(row.cells, options) and (is_usual or below_titles or has_ids):
             return row, True, max(_used_width(row), min(width, len(row.cells)))
     at = next((at for at, row in enumerate(sample[:TITLE_ROWS]) if _filled(row) > 1), 0)
     width = max(width, _used_width(sample[at]))

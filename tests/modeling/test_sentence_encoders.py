@@ -112,7 +112,8 @@ def test_a_module_that_can_not_be_reproduced_is_refused(backbone, tmp_path):
 
 def test_e5_with_its_prefix():
     code = """import sys, huggingface_hub
-try: folder = huggingface_hub.snapshot_download("intfloat/e5-small-v2", allow_patterns=["*.json", "*.txt", "model.safetensors"])
+files = ["*.json", "*.txt", "model.safetensors"]
+try: folder = huggingface_hub.snapshot_download("intfloat/e5-small-v2", allow_patterns=files)
 except OSError: sys.exit(3)
 print(folder)"""
     done = run_python(

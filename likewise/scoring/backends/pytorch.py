@@ -82,9 +82,7 @@ def scorer_of(model: PairModel, tokenizer: Any) -> ModelScorer:
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> TorchBackend:
     device, model_class = choose_device(placement.device), _MODELS[saved["model_type"]]
     config = model_class.config_class(**without_unsafe_keys(saved))
+    # Windows could not replace a file that stays mapped.
+    options = {"use_safetensors": True, "disable_mmap": True, "dtype": torch.float32}
     with quiet_libraries():
-        model = model_class.from_pretrained(folder, config=config, use_safetensors=True, dtype=torch.float32)
-    # Copied out of the mapped file, which Windows could not otherwise replace.
-    for tensor in (*model.parameters(), *model.buffers()):
-        tensor.data = tensor.data.to(device, copy=True)
-    return TorchBackend(model, placement.dtype)
+        return TorchBackend(model_class.from_pretrained(folder, config=config, **options).to(device), placement.dtype)
