@@ -1,27 +1,34 @@
 """`Matcher` and `Index`: the two classes that users predict with, and the only place that joins the layers."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .data.arguments import as_items, as_pairs, as_texts
+from .data.arguments import as_items, as_pairs, as_texts, is_table
 from .data.consistency import pairs_to_score
 from .data.loading import load_pairs
 from .data.pairs import Pairs, TextPair
+from .data.record_sets import RecordSet, read_both, read_records
 from .data.seen import Seen
 from .errors import LikewiseError
 from .evaluation.evaluating import evaluate
+from .explaining.explanation import Explanation
+from .explaining.reasons import explain, top_reason
+from .portable.details import EVIDENCE
 from .portable.formats import CARD, STALE
 from .scoring.backends import Placement
 from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction, decide
 from .scoring.protocol import Scorer
-from .search.clustering import Clusters, cluster
+from .scoring.starter import MULTILINGUAL, UNCALIBRATED
+from .scoring.starter.adapting import adapted
+from .search.clustering import Clusters, cluster, too_long
 from .search.collection import Collection
 from .search.ranking import CANDIDATES, Hit, search
 from .search.saving import let_go_of_files, load_collection, revision_of, save_collection
@@ -31,8 +38,12 @@ from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
 from .storage.reading import damage_reported, locate, read_versioned, read_while_unchanged
 from .storage.staging import found_again
-from .tables.options import ReadOptions
+from .tables.options import ReadOptions, listed
 from .terminal import note
+
+if TYPE_CHECKING:
+    from .linking.linker import Linker
+    from .linking.results import Links
 
 _QUERIES_AT_ONCE = 256
 
@@ -56,14 +67,14 @@ class Matcher:
     @classmethod
     def from_pretrained(
         cls,
-        name: PathLike,
+        name: PathLike = MULTILINGUAL,
         *,
         device: str | None = None,
         dtype: str | None = None,
         revision: str | None = None,
         token: str | None = None,
     ) -> "Matcher":
-        """Load a model, an ensemble, an export or a PEFT adapter.
+        """Load a model, an ensemble, an export or a PEFT adapter. A plain sentence encoder gives a starter.
 
         Args:
             name: a folder or a Hub id.
@@ -73,7 +84,9 @@ class Matcher:
         """
         folder = locate(name, revision, token)
         matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype)))
-        if matcher.thresholds is None:
+        if matcher.is_starter:
+            note(UNCALIBRATED)
+        elif matcher.thresholds is None:
             note(f"{name} is not calibrated since it was last trained, so 0.5 decides. Run `likewise calibrate`.")
         return matcher
 
@@ -87,7 +100,9 @@ class Matcher:
                 # Format 1 kept the goal only with the metrics.
                 scorer.decision = replace(scorer.decision, goal=goal)
             matcher = cls(scorer, metrics, Seen.load(folder, fingerprint))
-        matcher.source, matcher.card = folder.resolve(), card_in(folder)
+            matcher.seen = replace(matcher.seen, complete=matcher.seen.complete or matcher.is_starter)
+        # An encoder's own card says nothing of the starter that is built on it.
+        matcher.source, matcher.card = folder.resolve(), card_in(folder) if layout_of(folder) else None
         return matcher
 
     @property
@@ -98,15 +113,59 @@ class Matcher:
     def thresholds(self) -> Thresholds | None:
         return self.scorer.decision.thresholds
 
-    def predict(self, pairs: Iterable[Sequence[str]] | TextPair, *, threshold: Threshold = None) -> Prediction:
+    @property
+    def is_starter(self) -> bool:
+        """Whether its probabilities come from the built-in prior, and from no labels."""
+        return self.scorer.single is not None and self.scorer.single.settings.starter
+
+    def adapted(self, texts: Iterable[str] = (), pairs: Iterable[Sequence[str]] = ()) -> "Matcher":
+        """A starter that is fitted to your texts, without labels. Any other model is returned as it is.
+
+        Args:
+            texts: they show which words are rare.
+            pairs: so do these, and they also show where the scores part into two heaps, if they do.
+        """
+        if not self.is_starter:
+            return self
+        given = as_pairs(pairs)
+        matcher = Matcher(
+            adapted(self.scorer.embedder, [*as_texts(texts), *(text for pair in given for text in pair)], given),
+            seen=self.seen,
+        )
+        matcher.source, matcher.card = self.source, self.card
+        return matcher
+
+    def save(self, folder: PathLike, overwrite: bool = False) -> None:
+        """Write the model with its card. `overwrite` replaces an earlier model of its kind."""
+        # The card's layer lies above this one, and is loaded by name when it is needed.
+        cards = import_module(f"{__package__}.model_cards.card")
+        with folder_output(folder, [self.scorer.layout], overwrite) as output:
+            cards.save_with_card(self, output)
+
+    def predict(
+        self, pairs: Iterable[Sequence[str]] | TextPair, *, threshold: Threshold = None, ignoring: Iterable[str] = ()
+    ) -> Prediction:
         """Score pairs.
 
         Args:
             pairs: a list of (text, text), a single such pair, or a DataFrame or Dataset of them.
             threshold: in place of the saved ones: a probability, or one for each head that it names.
+            ignoring: kinds of evidence to leave out, as `explain` names them, such as "number".
         """
+        if unknown := set(kinds := listed(ignoring)) - set(EVIDENCE):
+            raise LikewiseError(f"There is no evidence of the kind {min(unknown)!r}. The kinds are {list(EVIDENCE)}.")
         texts, decision = as_pairs(pairs), self.scorer.decision.at(threshold)
-        return decide(decision, self.scorer.score(texts), texts)
+        return decide(decision, self.scorer.score(texts, [name for kind in kinds for name in EVIDENCE[kind]]), texts)
+
+    def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation:
+        """Why the model answers as it does. The result prints as text, and shows as HTML in a notebook.
+
+        Args:
+            text_a, text_b: the pair. Positions in the result refer to these very strings.
+            threshold: as for `predict`.
+        """
+        as_pairs([(text_a, text_b)])
+        return explain(self.scorer, self.scorer.decision.at(threshold), text_a, text_b)
 
     def unseen_pairs(
         self, data: Any, exclude: Any, options: ReadOptions, others: Iterable["Matcher"] = ()
@@ -129,7 +188,7 @@ class Matcher:
         threshold: Threshold = None,
         **options: Any,
     ) -> dict[str, Any]:
-        """Metrics with 95% intervals, size and latency. Pairs that the model trained on are left out.
+        """Metrics with 95% intervals, size, latency and the most confident mistakes. Training pairs are left out.
 
         Args:
             data: labelled pairs, as `read_pairs` takes them.
@@ -140,27 +199,73 @@ class Matcher:
         """
         decision, other = self.scorer.decision.at(threshold), None if against is None else as_matcher(against)
         pairs, seen = self.unseen_pairs(data, exclude, ReadOptions.of(options), [other] if other else [])
-        return evaluate(self.scorer, decision, pairs, seen, other.scorer if other else None)
+        report = evaluate(self.scorer, decision, pairs, seen, other.scorer if other else None)
+        for mistake in report["mistakes"]:
+            explained = explain(self.scorer, decision, mistake["text_a"], mistake["text_b"])
+            mistake["reason"] = top_reason(explained.heads[mistake["head"]])
+        return report
 
     def index(self, texts: Iterable[str], ids: Iterable[Any] | None = None) -> "Index":
         """Encode a collection once, for `search`. The arguments are those of `Index.add`."""
-        index = Index(self)
-        index.add(texts, ids)
+        given = as_items(texts)
+        index = Index(self.adapted(given))
+        index.add(given, ids)
         return index
 
-    def clusters(self, texts: Iterable[str], head: str | None = None, *, threshold: Threshold = None) -> Clusters:
-        """As `dedupe`, with what else is known of each text."""
-        return cluster(self.scorer, self.scorer.decision.at(threshold), as_texts(texts), head)
+    def _linker(self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool = False) -> "Linker":
+        from .linking.answers import read_answers
+        from .linking.linker import Linker
 
-    def dedupe(self, texts: Iterable[str], head: str | None = None, *, threshold: Threshold = None) -> np.ndarray:
-        """A cluster number for each text, counted in order of first appearance.
+        answers = read_answers(labels, tables)
+        linker = Linker(self.scorer, tables, head, many, list(answers))
+        linker.learn(answers)
+        return linker
+
+    def clusters(self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any) -> Clusters:
+        """As `dedupe`, with what else is known of each text."""
+        records = read_records(texts, ReadOptions.of(options)) if options or labels is not None or is_table(texts) else None
+        cleaned = records.texts if records else as_texts(texts)
+        matcher = self.adapted(cleaned)
+        if records is None or (labels is None and len(records.fields) == 1):
+            return cluster(matcher.scorer, matcher.scorer.decision.at(threshold), cleaned, head)
+        cut = too_long(matcher.scorer, cleaned)
+        return Clusters(matcher._linker([records], labels, head).clusters(_one_probability(threshold), cut), cut)
+
+    def dedupe(self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any) -> np.ndarray:
+        """A cluster number for each text or record, counted in order of first appearance.
 
         Args:
-            texts: strings.
+            texts: strings, or a table of records, whose columns with the same name are compared.
             head: the head that decides. By default every head must say yes.
+            labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
+            options: the reading flags, such as `text` for the columns to compare. By default all but the id are.
         """
-        return self.clusters(texts, head, threshold=threshold).numbers
+        return self.clusters(texts, head, labels=labels, threshold=threshold, **options).numbers
+
+    def links(
+        self, left: Any, right: Any, labels: Any = None, *, many: bool = False, head: str | None = None, threshold: float | None = None, **options: Any
+    ) -> "Links":
+        """As `link`, without pandas."""
+        from .linking.results import Links
+
+        tables = read_both(left, right, ReadOptions.of(options))
+        linker = self._linker(tables, labels, head, many)
+        rows, probabilities = linker.links(_one_probability(threshold))
+        return Links(*tables, linker.pairs[rows] - np.array([0, len(tables[0])]), probabilities)
+
+    def link(self, left: Any, right: Any, labels: Any = None, **options: Any) -> Any:
+        """A DataFrame of the records that stand for the same thing: left_id, right_id, probability and their fields.
+
+        Its `attrs` list the ids without a partner, as "unlinked_left" and "unlinked_right".
+
+        Args:
+            left, right: tables: paths, DataFrames, Datasets or lists of records.
+            labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
+            options: `many`, to let a record have several partners; `head` and `threshold`, as for `dedupe`; and the
+                reading flags.
+        """
+        return self.links(left, right, labels, **options).to_frame()
 
     def write(self, folder: Path, private: bool = True) -> None:
         """Fill an empty folder with the model and its metrics and, if it stays `private`, the record of its pairs."""
@@ -169,6 +274,12 @@ class Matcher:
             write_metrics(folder, self.metrics)
         if private:
             self.seen.save(folder, self.scorer.fingerprint(as_saved=True))
+
+
+def _one_probability(threshold: Threshold) -> float:
+    if isinstance(threshold, Mapping) or not 0 <= (threshold or 0) <= 1:
+        raise LikewiseError("For records, the threshold is one probability, from 0 to 1.")
+    return 0.5 if threshold is None else threshold
 
 
 def card_in(folder: Path) -> str | None:

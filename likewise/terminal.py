@@ -43,6 +43,20 @@ def progress(description: str, unit: str, delay: float = 0) -> Iterator[Callable
 
 
 @contextmanager
+def counting(description: str, unit: str, expected: int) -> Iterator[Callable[[int], None]]:
+    """A bar for work that may turn out to be more than `expected`. Call what it yields with each count done."""
+    with progress(description, unit, delay=1) as show:
+        done = 0
+
+        def tick(count: int) -> None:
+            nonlocal done
+            done += count
+            show(done, max(expected, done))
+
+        yield tick
+
+
+@contextmanager
 def quiet_libraries() -> Iterator[None]:
     """Hide transformers' load reports and bars: what matters in them, a missing weight, is raised as an error."""
     from transformers.utils import logging as transformers_logging

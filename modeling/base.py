@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -15,19 +15,22 @@ from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from transformers.utils import ModelOutput
 
 from ..portable.certainty import known_answer, with_known_answers
+from ..portable.details import DETAILS, DetailReader, read_details
 from ..portable.formats import CODE_ENTRY, FORMAT_VERSION
 from ..portable.joint_reading import reader_for
 from ..portable.kind import BLANK, Kind, heads_of
 from ..portable.kind_registry import saved_form
+from ..portable.lexicon import pack
 from ..portable.ragged import CPU_TOKEN_BUDGET, Comparison, batches_under, flatten, offsets_of, spans
 from ..portable.reading import Row
 from ..portable.tokens import TokenPair, Tokens, split_sides
-from ..portable.vocabulary import tokenizer_fingerprint
+from ..portable.vocabulary import spelt_pieces, tokenizer_fingerprint
 from ..portable.yes_no import YesNo
 from .backbone import build_encoder, load_backbone
 from .calibration import Calibration
 from .checkpoint import save_code, set_stale_card_aside, share_weights
 from .configuration import PairConfig
+from .conflicts import Conflicts, prior_tolerance
 from .heads import PairHead, Probe, Rarity
 from .losses import summed_loss
 from .packed import Packing, is_bert_shaped, longest_row, run_bert_layers
@@ -78,6 +81,14 @@ class PairModel(PreTrainedModel):
         self.calibration = Calibration(config)
         self.reader = reader_for(config)
         self.gradient_checkpointing = False
+        if config.details:
+            self.register_buffer("tables", torch.zeros(config.tables_size, dtype=torch.uint8))
+
+    @cached_property
+    def detail_reader(self) -> DetailReader | None:
+        return (
+            DetailReader(self.tables.cpu().numpy().tobytes(), self.config.unk_token_id, self.config.details) if self.config.details else None
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         # This is how PEFT marks a model that it has put an adapter on, whether to train it or from a file.
@@ -95,6 +106,9 @@ class PairModel(PreTrainedModel):
             nn.init.ones_(module.table)
         elif module is self.classifier.output and self.classifier.probe:
             nn.init.zeros_(self.classifier.output.weight)
+        elif isinstance(module, Conflicts):
+            if not getattr(module.tolerance, "_is_hf_initialized", False):
+                module.tolerance.data.copy_(prior_tolerance().expand_as(module.tolerance))
         elif isinstance(module, Calibration):
             module.reset()
 
@@ -122,7 +136,7 @@ class PairModel(PreTrainedModel):
             heads: the names of yes/no heads, or each head's kind by its name.
             prompt: what the encoder reads before each text, in place of the backbone's default prompt.
             allow_pickle: accept weights that come only as a pytorch_model.bin.
-            settings: fields of the config.
+            settings: fields of the config; and `conflicts=False` leaves out the evidence from what differs.
         """
         backbone = load_backbone(name, allow_pickle=allow_pickle)
         sentences = read_sentence_encoder(name, allow_pickle)
@@ -139,12 +153,16 @@ class PairModel(PreTrainedModel):
         **settings: Any,
     ) -> tuple[Self, PreTrainedTokenizerBase]:
         """As `from_backbone`, from parts that are already loaded."""
+        can_have_details = settings.get("head", "evidence") == "evidence" and settings.get("alignment_evidence", True)
+        has_details = settings.pop("conflicts", True) and can_have_details
         # Tokenized before the tokenizer is changed to expect it.
         prompt = tokenizer(sentences.cased_prompt.rstrip(), add_special_tokens=False)["input_ids"]
-        tokenizer = for_pairs(tokenizer, settings.get("max_tokens", PairConfig.max_tokens), sentences)
+        tokenizer = for_pairs(tokenizer, settings.get("max_tokens", PairConfig.max_tokens), sentences, has_details)
+        tables = pack(spelt_pieces(tokenizer.backend_tokenizer, backbone.config.vocab_size)) if has_details else b""
         reading = {
             **special_ids(tokenizer),
             "prompt_ids": prompt,
+            **({"details": DETAILS, "tables_size": len(tables)} if has_details else {}),
             "tokenizer_fingerprint": tokenizer_fingerprint(tokenizer.backend_tokenizer),
             **({} if settings.get("head") == "cls" else sentences.settings),
         }
@@ -153,6 +171,8 @@ class PairModel(PreTrainedModel):
         model = cls(config, backbone).eval()
         if min(model.reader.room, getattr(model.reader, "pair_room", 2)) < 2:
             raise ValueError("its prompt leaves no room for a text, so raise --max-length")
+        if has_details:
+            model.tables.copy_(torch.frombuffer(bytearray(tables), dtype=torch.uint8))
         if config.projection:
             model.classifier.projection.load_state_dict(sentences.weights)
         return model, tokenizer
@@ -246,9 +266,9 @@ class PairModel(PreTrainedModel):
             "A cross-encoder needs pairs: call tokenizer(a, b), or give a pipeline 'text' and 'text_pair'."
         )
 
-    def head_scores(self, pairs: Sequence[TokenPair]) -> Tensor:
+    def head_scores(self, pairs: Sequence[TokenPair], details: np.ndarray) -> Tensor:
         """The head's scores, before calibration."""
-        comparison = Comparison.of_neighbours(self.reader.read_pairs(self.run_encoder, pairs))
+        comparison = Comparison.of_neighbours(self.reader.read_pairs(self.run_encoder, pairs), details)
         recompute = torch.is_grad_enabled() and np.dot(*comparison.lengths) > _KEPT_TOKEN_PAIRS
         return comparison.run(
             partial(checkpoint, self.classifier, use_reentrant=False) if recompute else self.classifier
@@ -281,8 +301,8 @@ class PairModel(PreTrainedModel):
         sides = [split_sides(self.config, ids[real].tolist()) for ids, real in rows]
         if all(second is None for _, second in sides):
             return self.embed([first for first, _ in sides], filled)
-        pairs: list[TokenPair] = [(first, second or []) for first, second in sides]
-        heads, logits, loss = self.config.outputs, self.head_scores(pairs), None
+        pairs, details = read_details(self.detail_reader, [(first, second or []) for first, second in sides])
+        heads, logits, loss = self.config.outputs, self.head_scores(pairs, details), None
         if labels is not None:
             labels = labels.to(logits).reshape(len(pairs), -1).nan_to_num(BLANK)
             count = (labels != BLANK).sum() if num_items_in_batch is None else torch.as_tensor(num_items_in_batch)

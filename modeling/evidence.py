@@ -57,6 +57,11 @@ def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     return (values * weights[..., None]).sum(1) / weights.sum(1, keepdim=True).clamp(min=1e-6)
 
 
+def likeness_of_unshared(evidence: Tensor, rarity: Tensor) -> Tensor:
+    """The mean best cosine of the tokens that don't recur on the other side, (pairs, 1). It is 1 if all do."""
+    return 1 - weighted_mean(1 - evidence[..., :1], rarity**2 * (1 - evidence[..., 1]))
+
+
 def present_windows(side: Side) -> Tensor:
     return (side.windows.abs().amax(-1) > 0).to(side.windows.dtype)
 

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ..portable.details import CONFLICTS
 from ..portable.ragged import PADDING, Side
 from .coattention import CoAttention
 from .configuration import PairConfig
+from .conflicts import Conflicts, weighed
 from .evidence import (
     EVIDENCE_SIZE,
     alignment,
+    likeness_of_unshared,
     order_evidence,
     pooled,
     present_windows,
@@ -54,7 +57,7 @@ class Rarity(nn.Module):
 
 
 class Features(NamedTuple):
-    """The probe's numbers, and the vectors for the last layers."""
+    """The probe's numbers, of which any conflicts are the last, and the vectors for the last layers."""
 
     numbers: Tensor
     vectors: Tensor
@@ -80,9 +83,12 @@ class PairHead(nn.Module):
         self.hidden: nn.Module = nn.Identity()
         if self.comparison.has_probe:
             # Two for the cosine, and each side's mean evidence, plain and weighted by rarity.
-            self.probe = Probe(2 + 4 * EVIDENCE_SIZE if self.rarity else 2, columns)
+            numbers = 2 + 4 * EVIDENCE_SIZE if self.rarity else 2
+            # Then each side's likeness, and the details.
+            self.probe = Probe(numbers + 2 + len(config.details) if config.details else numbers, columns)
             self.hidden, width = nn.Sequential(Float32Linear(width, size), nn.GELU()), size
         self.output = Float32Linear(width, columns)
+        self.conflicts = Conflicts(config) if config.details else None
 
     def _attended(self, first: Tensor, second: Tensor) -> list[Tensor]:
         return [*self.comparison.both(first, second), (first - second).abs()]
@@ -91,17 +97,20 @@ class PairHead(nn.Module):
         """The numbers and the vectors that come from comparing the two sides token by token."""
         cosines = token_cosines(first, second)
         lexical = token_evidence(first.ids, second.ids, cosines, self.config.unk_token_id) if self.rarity else None
-        means, compared = [], []
+        means, likeness, compared = [], [], []
         for at, (side, other, to_other) in enumerate(((first, second, cosines), (second, first, cosines.mT))):
             aligned, evidence = alignment(to_other), side.states[..., :0]
             if self.rarity and lexical:
                 evidence, rarity = torch.cat([lexical[at], order_evidence(aligned)], dim=-1), self.rarity(side.ids)
                 weightings = (side.ids != PADDING).to(evidence.dtype), rarity**2
                 means.append(torch.cat([weighted_mean(evidence, weights) for weights in weightings], dim=-1))
+                likeness.append(likeness_of_unshared(lexical[at], rarity))
                 evidence = torch.cat([evidence, rarity[..., None]], dim=-1)
             if self.co_attention:
                 compared.append(self.co_attention(side, other, aligned, evidence))
         numbers = [torch.minimum(*means), torch.maximum(*means)] if means and self.config.symmetric else means
+        if self.config.details:
+            numbers += [torch.maximum(*likeness), torch.minimum(*likeness)]
         return numbers, self._attended(*compared) if compared else []
 
     def projected(self, side: Side) -> Side:
@@ -109,19 +118,22 @@ class PairHead(nn.Module):
             return side
         return side._replace(windows=self.projection(side.windows) * present_windows(side)[..., None])
 
-    def features(self, first: Side, second: Side) -> Features:
+    def features(self, first: Side, second: Side, details: Tensor) -> Features:
         first, second = self.projected(first), self.projected(second)
         cosine = text_cosine(first, second)
         numbers, vectors = self._token_features(first, second) if self.rarity or self.co_attention else ([], [])
+        if self.config.details:
+            numbers += [details[:, len(CONFLICTS) :], weighed(details[:, : len(CONFLICTS)], numbers[-2])]
         numbers = [cosine, (1.01 - cosine).log(), *numbers]
         vectors = [*self.comparison(pooled(first), pooled(second)), *vectors]
         return Features(torch.cat(numbers, dim=-1), torch.cat(vectors, dim=-1))
 
-    def forward(self, first: Side, second: Side) -> Tensor:
+    def forward(self, first: Side, second: Side, details: Tensor) -> Tensor:
         """Uncalibrated scores, (pairs, columns)."""
         # Cosines near 1 need more digits than half precision has.
         with torch.autocast(first.states.device.type, enabled=False):
-            numbers, vectors = self.features(first, second)
+            numbers, vectors = self.features(first, second, details)
             samples = self.config.dropout_samples if self.training else 1
             scores = self.output(self.hidden(self.dropout(vectors.expand(samples, -1, -1)))).mean(0)
-            return scores + self.probe(numbers) if self.probe else scores
+            scores = scores + self.probe(numbers) if self.probe else scores
+            return self.conflicts(scores, numbers[:, -len(CONFLICTS) :]) if self.conflicts else scores

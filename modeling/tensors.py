@@ -32,5 +32,7 @@ def _join(first: Tensor, *others: Tensor, axis: int = 0) -> Tensor:
     return torch.cat([first, *others], axis)
 
 
-def side_on(device: torch.device, side: Side) -> Side:
-    return Side(*(torch.as_tensor(array, device=device) for array in side))
+def batch_on(device: torch.device, first: Side, second: Side, details: np.ndarray) -> tuple[Side, Side, Tensor]:
+    """A head's inputs, from NumPy's arrays."""
+    one, two = (Side(*(torch.as_tensor(array, device=device) for array in side)) for side in (first, second))
+    return one, two, torch.as_tensor(details, device=device)

@@ -8,6 +8,7 @@ from tokenizers import Tokenizer, models, normalizers, processors
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from .sentence_encoder import SentenceEncoder
+from .typing_habits import has_typing_steps, typing_steps
 
 _SPECIAL_TOKENS = ("unk_token", "sep_token", "pad_token", "cls_token", "mask_token", "bos_token", "eos_token")
 
@@ -38,7 +39,7 @@ def _with_separator(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBa
 
 
 def for_pairs(
-    tokenizer: PreTrainedTokenizerBase, max_tokens: int, sentences: SentenceEncoder
+    tokenizer: PreTrainedTokenizerBase, max_tokens: int, sentences: SentenceEncoder, ignore_typing: bool = False
 ) -> PreTrainedTokenizerBase:
     """A copy that ignores surrounding spaces and Unicode composition, and reads a typed "[SEP]" as text."""
     tokenizer = _with_separator(tokenizer)
@@ -55,7 +56,8 @@ def for_pairs(
         lowercase = json.loads(tokenizer.backend_tokenizer.normalizer.__getstate__()).get("lowercase", True)
         return type(tokenizer)(vocab=tokenizer.get_vocab(), do_lower_case=lowercase, **settings)
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-    steps = [normalizers.NFC(), normalizers.Strip()]
+    habits = typing_steps() if ignore_typing and not has_typing_steps(backend) else []
+    steps = [normalizers.NFC(), *habits, normalizers.Strip()]
     if sentences.lower_case:
         steps.append(normalizers.Lowercase())
     if sentences.prompt.endswith(" ") and isinstance(backend.model, models.BPE):

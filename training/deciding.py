@@ -4,29 +4,29 @@ import platform
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..data.pairs import Pairs, TextPair
+from ..data.pairs import Pairs
 from ..data.seen import Seen
 from ..evaluation.caveats import goal_caveat
 from ..evaluation.metrics import Answers
 from ..evaluation.report import cross_fit, full_report, plots
 from ..evaluation.thresholds import fit_thresholds, guarantee_report
 from ..modeling import PairModel
-from ..modeling.tensors import side_on
+from ..modeling.tensors import batch_on
 from ..portable.arrays import sigmoid
 from ..portable.certainty import OPEN
 from ..portable.kind_registry import saved_form
-from ..portable.ragged import Side
+from ..scoring.backends.pytorch import probe_numbers
 from ..scoring.decision import Decision, length_groups
-from ..scoring.model import ModelScorer
+from ..scoring.model import ModelScorer, Prepared
 from ..scoring.protocol import Scorer, both_orders, score_both_orders
 from ..storage.metrics import Metrics
 from ..terminal import note
 from .linear import fit_calibration
-from .probe import probe_numbers
 
 _ANCHOR_PAIRS = 256
 
@@ -34,12 +34,12 @@ _ANCHOR_PAIRS = 256
 Calibrate = Callable[[np.ndarray], np.ndarray]
 
 
-def _raw_scores(scorer: ModelScorer, model: PairModel, pairs: list[TextPair]) -> np.ndarray:
+def _raw_scores(scorer: ModelScorer, model: PairModel, prepared: Prepared) -> np.ndarray:
     @torch.no_grad()
-    def scores(first: Side, second: Side) -> np.ndarray:
-        return model.classifier(side_on(model.device, first), side_on(model.device, second)).cpu().numpy()
+    def scores(*batch: Any) -> np.ndarray:
+        return model.classifier(*batch_on(model.device, *batch)).cpu().numpy()
 
-    return scorer.run(scores, scorer.tokenize_pairs(pairs))
+    return scorer.run(scores, prepared.tokens, prepared.details)
 
 
 def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
@@ -50,7 +50,7 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
             pairs = dev.select(rows).texts
             texts = [first for first, _ in pairs]
             made_up = [*zip(texts, texts, strict=True), *zip(texts, texts[1:] + texts[:1], strict=True)]
-            halves = torch.from_numpy(_raw_scores(scorer, model, made_up)[:, columns]).chunk(2)
+            halves = torch.from_numpy(_raw_scores(scorer, model, scorer.prepare(made_up))[:, columns]).chunk(2)
             same, unrelated = (kind.activate(half).mean(0).numpy() for half in halves)
             closeness = probe_numbers(scorer, model, pairs)[:, 0].argsort().argsort() / len(pairs)
             kinds = {**kinds, name: kind.anchored(same, unrelated, closeness, labels[rows])}
@@ -60,9 +60,8 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
 def _calibrator(
     scorer: ModelScorer, model: PairModel, dev: Pairs, stand_ins: np.ndarray | None
 ) -> tuple[Calibrate, np.ndarray]:
-    pairs, layer = both_orders(dev.texts), model.calibration
-    raw, tokens = _raw_scores(scorer, model, pairs), scorer.tokenize_pairs(pairs)
-    is_open = scorer.known_answers(pairs, tokens)[: len(dev)] == OPEN
+    prepared, layer = scorer.prepare(both_orders(dev.texts)), model.calibration
+    raw, is_open = _raw_scores(scorer, model, prepared), prepared.known[: len(dev)] == OPEN
 
     def calibrate(labels: np.ndarray) -> np.ndarray:
         for (_, kind, columns), given, in_dev in zip(dev.outputs, labels.T, dev.labels.T, strict=True):
@@ -76,9 +75,9 @@ def _calibrator(
             scale, shift = fit_calibration(kind, raw[: len(dev)][rows, columns], targets)
             layer.scale[columns], layer.shift[columns] = scale, torch.from_numpy(shift).to(layer.shift)
         logits = layer(torch.from_numpy(raw).to(layer.scale)).cpu().numpy()
-        return sigmoid(scorer.finished(logits, pairs, tokens).logits).reshape(2, len(dev), -1)
+        return sigmoid(scorer.finished(logits, prepared).logits).reshape(2, len(dev), -1)
 
-    return calibrate, scorer.truncated(tokens[: len(dev)])
+    return calibrate, prepared.truncated[: len(dev)]
 
 
 def decide_on_dev(
@@ -93,6 +92,7 @@ def decide_on_dev(
         stand_ins: probabilities for dev, to which such a head is calibrated.
     """
     if scorer.trainable:
+        scorer.embedder.settings.starter = False
         _anchor(scorer.embedder, scorer.trainable, dev)
         calibrate, truncated = _calibrator(scorer.embedder, scorer.trainable, dev, stand_ins)
     else:

@@ -13,13 +13,14 @@ from ..evaluation.metrics import Answers, mean_metrics
 from ..modeling import PairModel
 from ..portable.arrays import sigmoid
 from ..portable.kind import targets_of
+from ..portable.rarity import rarities
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
 from ..terminal import note, quiet_libraries
 from .arguments import Logging, run_with_progress, training_arguments
 from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
 from .methods import METHODS
-from .probe import fit_probe, fit_rarity
+from .probe import fit_probe
 from .recipe import Recipe
 from .trainer import PairTrainer
 
@@ -62,21 +63,37 @@ def _dev_score(scorer: ModelScorer, dev: Pairs) -> float:
 
 
 def fit(
-    scorer: ModelScorer, train: Examples, dev: Pairs, recipe: Recipe, place: Place, kept: Collection[str] = ()
+    scorer: ModelScorer,
+    train: Examples,
+    dev: Pairs,
+    recipe: Recipe,
+    place: Place,
+    kept: Collection[str] = (),
+    from_prior: bool = False,
 ) -> dict[str, Any]:
     """Go on from the last checkpoint, if there is one. Returns facts about the run.
 
-    `kept` names the heads that were trained before: their probe stays, and so do the token tables.
+    `kept` names the heads that were trained before: their probe stays, and so do the token tables. With
+    `from_prior`, the probe's present weights are where its fit starts, and what its penalty pulls it back to.
     """
     assert scorer.trainable is not None
     arguments = training_arguments(recipe, place.folder, scorer.settings.hidden_size, place.logging)
     model, checkpoint = scorer.trainable.to(arguments.device), last_checkpoint(place.folder)
     new_heads = [head for head in model.config.outputs if head.name not in kept]
     with _set_for_training(model, recipe), quiet_libraries():
-        if model.classifier.rarity and not kept:
-            fit_rarity(scorer, [text for pair in train.texts for text in pair], model.classifier.rarity.table)
+        if model.classifier.rarity and not (kept or from_prior):
+            table, texts = model.classifier.rarity.table, (text for pair in train.texts for text in pair)
+            table.copy_(table.new_tensor(rarities(scorer.tokenizer, texts, len(table))))
         if model.classifier.probe and recipe.probe_pairs and new_heads and not checkpoint:
-            fit_probe(scorer, model, train.texts, targets_of(model.config.outputs, train.labels), recipe, new_heads)
+            fit_probe(
+                scorer,
+                model,
+                train.texts,
+                targets_of(model.config.outputs, train.labels),
+                recipe,
+                new_heads,
+                from_prior,
+            )
         stopping = EarlyStopping(model, lambda: _dev_score(scorer, dev), recipe.patience)
         if checkpoint:
             note(f"Resuming from {checkpoint}.")

@@ -1,6 +1,6 @@
 """Keeps a token that stood in only a few training texts from leaving a mark of its own in the weights."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,7 @@ from torch import Tensor
 from transformers import TrainerCallback
 
 from ..modeling import PairModel
-from ..portable.ragged import flatten
-from ..portable.tokens import Tokens
-
-LEAST_TEXTS = 10
-_MOST_COUNTED = 100_000
-
-
-def text_counts(
-    tokenize: Callable[[Sequence[str]], list[Tokens]], texts: Iterable[str], size: int
-) -> tuple[np.ndarray, int]:
-    """In how many different texts each token stands, with 0 for fewer than `LEAST_TEXTS`; and the number of texts."""
-    distinct = sorted(set(texts))
-    tokens = tokenize(distinct[:: 1 + len(distinct) // _MOST_COUNTED])
-    counts = np.bincount(flatten([list(set(ids)) for ids in tokens]), minlength=size)
-    return counts * (counts >= LEAST_TEXTS), len(tokens)
+from ..portable.rarity import LEAST_TEXTS
 
 
 class RareTokensStay(TrainerCallback):

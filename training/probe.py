@@ -7,15 +7,15 @@ import torch
 
 from ..data.pairs import TextPair
 from ..modeling import PairModel
-from ..modeling.tensors import side_on
+from ..portable.details import CONFLICTS
 from ..portable.kind import Head, Kind
-from ..portable.ragged import Side
+from ..scoring.backends.pytorch import probe_numbers, standardise
 from ..scoring.model import ModelScorer
 from .linear import fit_linear, summed_loss
-from .privacy import text_counts
 from .recipe import Recipe
+from .tolerance import fit_with_conflicts
 
-_RARE_CLASS_PAIRS = 20
+_RARE_CLASS_PAIRS, _CONFLICT_PAIRS, _PAIRS_SEARCHED = 20, 80, 20_000
 _C_CHOICES, _FOLDS = (0.01, 0.03, 0.1, 0.3), 5
 
 
@@ -26,18 +26,12 @@ def _sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
     return np.unique(np.concatenate([order[:count], *(rows[:_RARE_CLASS_PAIRS] for rows in classes)]))
 
 
-def fit_rarity(scorer: ModelScorer, texts: Sequence[str], table: torch.Tensor) -> None:
-    counts, total = text_counts(scorer.tokenizer, texts, len(table))
-    table.copy_(torch.from_numpy(1 - np.log1p(counts) / np.log1p(total + 1)))
-
-
-def probe_numbers(scorer: ModelScorer, model: PairModel, pairs: Sequence[TextPair]) -> np.ndarray:
-    @torch.no_grad()
-    def numbers(first: Side, second: Side) -> np.ndarray:
-        sides = side_on(model.device, first), side_on(model.device, second)
-        return model.classifier.features(*sides).numbers.cpu().numpy()
-
-    return scorer.run(numbers, scorer.tokenize_pairs(pairs)).astype(float)
+def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.ndarray, seed: int) -> np.ndarray:
+    """Some rows for each conflict and head. Conflicts are rare, and a plain sample would leave their prior unchallenged."""
+    order = np.random.default_rng(seed).permutation(len(pairs))[:_PAIRS_SEARCHED]
+    has = scorer.prepare([pairs[row] for row in order]).details[:, : len(CONFLICTS) : 2] > 0.5
+    given = np.unique(~np.isnan(targets[order]), axis=1)
+    return np.concatenate([order[found & labelled][:_CONFLICT_PAIRS] for found in has.T for labelled in given.T])
 
 
 def choose_c(kind: Kind, inputs: np.ndarray, targets: np.ndarray) -> float:
@@ -55,6 +49,31 @@ def choose_c(kind: Kind, inputs: np.ndarray, targets: np.ndarray) -> float:
 
 
 @torch.no_grad()
+def fit_head(
+    model: PairModel, head: Head, numbers: np.ndarray, targets: np.ndarray, c: float | None, from_prior: bool = False
+) -> None:
+    probe, conflicts = model.classifier.probe, model.classifier.conflicts
+    assert probe is not None
+    inputs = (numbers - probe.center.cpu().numpy()) / probe.spread.cpu().numpy()
+    if conflicts is None or head.kind.class_names:
+        weights = fit_linear(head.kind, inputs, targets, c or choose_c(head.kind, inputs, targets))
+    else:
+        inputs, values = inputs[:, : -len(CONFLICTS)], numbers[:, -len(CONFLICTS) :]
+        present = torch.cat(
+            [probe.linear.weight[head.columns.start, : -len(CONFLICTS)], probe.linear.bias[head.columns]]
+        )
+        prior, c = (
+            present.cpu().double().numpy() * from_prior,
+            c or (_C_CHOICES[0] if from_prior else choose_c(head.kind, inputs, targets)),
+        )
+        fitted, tolerance = fit_with_conflicts(head.kind, inputs, values, targets, c, prior)
+        weights = np.insert(fitted, [-1] * len(CONFLICTS), 0, axis=0)
+        conflicts.tolerance[head.columns] = torch.from_numpy(tolerance).to(probe.center)
+    probe.linear.weight[head.columns] = torch.from_numpy(weights[:-1].T).to(probe.center)
+    probe.linear.bias[head.columns] = torch.from_numpy(weights[-1]).to(probe.center)
+
+
+@torch.no_grad()
 def fit_probe(
     scorer: ModelScorer,
     model: PairModel,
@@ -62,19 +81,15 @@ def fit_probe(
     targets: np.ndarray,
     recipe: Recipe,
     heads: Collection[Head],
+    from_prior: bool = False,
 ) -> None:
     """Fit these heads' rows. If they are not all, the others' standardisation stays."""
-    probe, rows = model.classifier.probe, _sample(targets, recipe.probe_pairs, recipe.seed)
-    assert probe is not None
+    rows = _sample(targets, recipe.probe_pairs, recipe.seed)
+    if model.config.details:
+        rows = np.union1d(rows, _with_conflicts(scorer, pairs, targets, recipe.seed))
     numbers = probe_numbers(scorer, model, [pairs[row] for row in rows])
-    if len(heads) == len(model.config.heads):
-        probe.center.copy_(torch.from_numpy(numbers.mean(0)))
-        # The floor keeps a number that hardly varies now from exploding once the encoder moves.
-        probe.spread.copy_(torch.from_numpy(np.maximum(numbers.std(0), 0.02)))
-    standard = (numbers - probe.center.cpu().numpy()) / probe.spread.cpu().numpy()
+    if len(heads) == len(model.config.heads) and not from_prior:
+        standardise(model, numbers)
     for head in heads:
         given = ~np.isnan(targets[rows, head.columns.start])
-        inputs, wanted = standard[given], targets[rows[given], head.columns]
-        weights = fit_linear(head.kind, inputs, wanted, recipe.probe_c or choose_c(head.kind, inputs, wanted))
-        probe.linear.weight[head.columns] = torch.from_numpy(weights[:-1].T).to(probe.center)
-        probe.linear.bias[head.columns] = torch.from_numpy(weights[-1]).to(probe.center)
+        fit_head(model, head, numbers[given], targets[rows[given], head.columns], recipe.probe_c, from_prior)

@@ -17,7 +17,17 @@ _SHIPPED = Path(__file__).parent / "recipes"
 
 
 # The settings that fix a model's shape, which training it further can't change.
-SHAPE = ("backbone", "prompt", "architecture", "head", "co_attention", "alignment_evidence", "gated", "symmetric")
+SHAPE = (
+    "backbone",
+    "prompt",
+    "architecture",
+    "head",
+    "co_attention",
+    "alignment_evidence",
+    "conflicts",
+    "gated",
+    "symmetric",
+)
 
 
 def _setting(default: Any, description: str, **limits: Any) -> Any:
@@ -35,6 +45,7 @@ class Recipe(Methods):
     head: Literal["evidence", "cls", "sbert", "additive"] = _setting("evidence", "evidence, cls, sbert or additive.")
     co_attention: bool | None = _setting(None, "By default on for the evidence head.")
     alignment_evidence: bool | None = _setting(None, "By default on for the evidence head.")
+    conflicts: bool = _setting(True, "Evidence from numbers, denials, names and order, for the evidence head.")
     gated: bool = _setting(True, "The cross-encoder's gated join.")
     symmetric: bool = _setting(True, "Whether the texts' order is ignored.")
     implies: list[str] = _setting([], "B:A, where yes for head B means yes for head A.")
@@ -118,7 +129,10 @@ class Recipe(Methods):
     def model_settings(self) -> dict[str, Any]:
         """The fields of the model's config."""
         shared = ("head", "symmetric", "max_tokens", "long_texts", "head_dropout", "dropout_samples", "focal_gamma")
-        settings = {name: getattr(self, name) for name in shared} | {"window_length": self.max_length}
+        settings = {name: getattr(self, name) for name in shared} | {
+            "window_length": self.max_length,
+            "conflicts": self.conflicts,
+        }
         for part in ("co_attention", "alignment_evidence"):
             settings[part] = self.head == "evidence" if getattr(self, part) is None else getattr(self, part)
         return settings | ({"gated": self.gated} if self.architecture == "cross" else {})

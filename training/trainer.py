@@ -18,11 +18,12 @@ from ..errors import LikewiseError
 from ..matcher import Matcher, card_in
 from ..model_cards.publishing import publish
 from ..modeling import PairModel
+from ..portable.rarity import text_counts
 from ..scoring.backends.pytorch import scorer_of
 from .batches import LengthGroupedOrder, PairCollator, WithFiller
 from .methods import METHODS
 from .methods.optimizers import lookahead_inner, with_lookahead, with_rates
-from .privacy import RareTokensStay, text_counts
+from .privacy import RareTokensStay
 from .recipe import Recipe
 
 

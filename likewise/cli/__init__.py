@@ -22,6 +22,7 @@ for _command in (
     checking.check,
     building.train,
     using.predict,
+    using.explain,
     using.evaluate,
     using.publish,
     building.calibrate,

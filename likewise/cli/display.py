@@ -61,6 +61,22 @@ def show_gain(gain: dict[str, Any], other: str) -> None:
     show_table([f"gain over {other}", "mean of heads"], rows)
 
 
+def show_mistakes(mistakes: list[dict[str, Any]]) -> None:
+    rows = [
+        [
+            each["text_a"][:80],
+            each["text_b"][:80],
+            each["head"],
+            each["label"],
+            f"{each['probability']:.3f}",
+            each["reason"],
+        ]
+        for each in mistakes
+    ]
+    if rows:
+        show_table(["the most confident mistakes", "", "head", "label", "probability", "top reason"], rows)
+
+
 def show_saved(matcher: "Matcher", output: str) -> None:
     metrics: Any = matcher.metrics
     show("Dev metrics, cross-fitted, with 95% intervals:\n")

@@ -9,7 +9,7 @@ import likewise
 from ..processes import is_launched, processes
 from ..tables.options import ReadOptions
 from . import options as flag
-from .display import show, show_gain, show_json, show_metrics
+from .display import show, show_gain, show_json, show_metrics, show_mistakes
 
 if TYPE_CHECKING:
     from ..matcher import Matcher
@@ -51,7 +51,22 @@ def evaluate(
     show_metrics(report)
     if "gain" in report:
         show_gain(report["gain"], flags["against"])
+    show_mistakes(report["mistakes"])
     show(f"Size {report['size_mb']} MB; median latency {report['latency_ms']} ms; pairs cut: {report['truncated']}.")
+
+
+@flag.takes(*flag.PLACEMENT)
+def explain(
+    model: flag.Model,
+    text_a: Annotated[str, Argument(help="The first text.")],
+    text_b: Annotated[str, Argument(help="The second text.")],
+    as_json: flag.AsJson = False,
+    threshold: flag.Thresholds = None,
+    **placement: Any,
+) -> None:
+    """Say why a model answers as it does for two texts."""
+    explanation = open_matcher(model, placement).explain(text_a, text_b, threshold=flag.parse_thresholds(threshold))
+    show_json(explanation.to_dict()) if as_json else show(str(explanation))
 
 
 @flag.takes("public", "revision", "overwrite")

@@ -11,7 +11,7 @@ from .pairs import TextPair
 from .texts import clean
 
 
-def _is_table(value: Any) -> bool:
+def is_table(value: Any) -> bool:
     """Iterating over one of these gives its column names or its records, and never its texts."""
     return isinstance(value, Mapping) or hasattr(value, "columns") or hasattr(value, "column_names")
 
@@ -23,7 +23,7 @@ def _text(value: Any, where: str) -> str:
 
 
 def as_items(texts: Iterable[str]) -> list[str]:
-    if _is_table(texts):
+    if is_table(texts):
         raise LikewiseError("Give one column of texts, such as table['text'], and not the whole table.")
     return [texts] if isinstance(texts, str) else list(texts)
 
@@ -33,7 +33,7 @@ def as_texts(texts: Iterable[str]) -> list[str]:
 
 
 def as_pairs(pairs: Any) -> list[TextPair]:
-    if _is_table(pairs):
+    if is_table(pairs):
         with open_table(pairs, ReadOptions()) as table:
             first, second = Columns(table, ReadOptions()).text_pair()
             pairs = [(row.cells[first[0]], row.cells[second[0]]) for row in table.rows()]

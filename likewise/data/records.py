@@ -22,12 +22,17 @@ class Record(NamedTuple):
     id: Any
 
 
+def id_key(given: Any) -> str:
+    """An id is the same whether a CSV file gave it as text or a sheet as a number."""
+    return str(int(given) if isinstance(given, float) and given.is_integer() else given).strip()
+
+
 class Records:
     """A table's rows as records, any number of times. Each fault is reported once."""
 
-    def __init__(self, table: Table, options: ReadOptions, with_ids: bool = False) -> None:
+    def __init__(self, table: Table, options: ReadOptions, with_ids: bool = False, fields: Fields = ()) -> None:
         columns = Columns(table, options)
-        self.table, self.fields = table, columns.single_text()
+        self.table, self.fields = table, fields or columns.single_text()
         self.id_column = columns.id() if with_ids else None
         self._only_text = table.delimiter and len(self.fields) == 1 and columns.holding_prose() == [*self.fields]
         self._faults: set[int] = set()

@@ -21,7 +21,8 @@ from ..scoring.backends.onnx import OnnxBackend
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.protocol import Scorer
-from ..storage.layouts import EXPORT, EXPORTS
+from ..storage.layouts import ENCODER_GRAPH, EXPORT, EXPORTS, HEAD_GRAPH, TABLES
+from ..storage.metrics import Metrics
 from ..storage.outputs import PathLike, folder_output
 from ..tables.options import ReadOptions
 from ..terminal import note, quiet_libraries
@@ -51,9 +52,9 @@ def _convert(scorer: ModelScorer, int8: bool) -> ModelScorer:
     settings = SavedSettings(
         saved | {"runtime": "onnx", "state_size": model.config.hidden_size, "id2label": model.config.id2label}
     )
-    exported = ModelScorer(
-        OnnxBackend(settings, [graph.SerializeToString() for graph in (encoder, head)]), scorer.tokenizer
-    )
+    files = {ENCODER_GRAPH: encoder.SerializeToString(), HEAD_GRAPH: head.SerializeToString()}
+    files |= {TABLES: model.detail_reader.packed} if model.detail_reader else {}
+    exported = ModelScorer(OnnxBackend(settings, files), scorer.tokenizer)
     exported.decision = scorer.decision
     return exported
 
@@ -122,7 +123,7 @@ def export(
     with folder_output(output, [EXPORT, EXPORTS], overwrite, [model, dev]) as claimed:
         pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions.of(options), labelling="ignored").texts
         original = as_matcher(model)
-        if not original.metrics:
+        if not (original.metrics or original.is_starter):
             raise LikewiseError(
                 "This model has no current thresholds and metrics to export. Run `likewise calibrate` first."
             )
@@ -131,11 +132,9 @@ def export(
         source = "built-in, model-written pairs" if dev is None else "of the user's pairs"
         about = {"arithmetic": "int8" if int8 else "fp32", "source": source, "built_in": dev is None}
         measured = about | compare_export(original.scorer, exported.scorer, pairs[:_MOST_PAIRS])
-        exported.metrics = original.metrics | {
-            "fingerprint": exported.scorer.fingerprint(),
-            "export": measured,
-            "inherited": True,
-        }
+        if original.metrics:
+            facts: Metrics = {"fingerprint": exported.scorer.fingerprint(), "export": measured, "inherited": True}
+            exported.metrics = original.metrics | facts
         exported.card = original.card
         note(_summary(measured))
         save_with_card(exported, claimed)

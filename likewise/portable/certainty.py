@@ -5,9 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from .arrays import Array, placed_like
+from .characters import without_emoji
+from .details import DetailReader
 from .kind import Head
+from .lexicon import folded
 from .reading import Reader
-from .tokens import Tokens
+from .tokens import TokenPair, Tokens
 
 SAME, OPEN, UNREAD = 1, 0, -1
 CERTAIN_LOGIT = 16.0
@@ -23,6 +26,25 @@ def known_answer(reader: Reader, first: Tokens, second: Tokens) -> int:
         return SAME
     first_kept, second_kept = reader.kept(len(first), len(second))
     return UNREAD if first[:first_kept] == second[:second_kept] else OPEN
+
+
+def _unknown_parts(text: str) -> list[str]:
+    """Whatever in it could be unknown to a vocabulary, but for emoji, which the details weigh."""
+    return [each for each in folded(without_emoji(text)) if not each.isascii() and each not in "‘’“” \u200b"]
+
+
+def known_answer_for_texts(
+    reader: Reader, details: DetailReader | None, texts: Sequence[str], tokens: TokenPair
+) -> int:
+    """The texts tell what ids can't: whether two unknown tokens are the same one, and what the tokenizer dropped."""
+    if texts[0] == texts[1]:
+        return SAME
+    answer = known_answer(reader, *tokens)
+    if answer == SAME and reader.settings.unk_token_id in tokens[0]:
+        first, second = (_unknown_parts(text) if details else text.casefold().split() for text in texts)
+        if first != second:
+            return UNREAD
+    return OPEN if answer == SAME and details and details.clash(tokens, texts) else answer
 
 
 def with_known_answers(heads: Sequence[Head], logits: Array, answers: Sequence[int] | np.ndarray) -> Array:

@@ -113,25 +113,29 @@ def _grid(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 class Comparison(NamedTuple):
-    """The pairs (left[i], right[j]), for each i of `left_rows` and the j beside it in `right_rows`."""
+    """The pairs (left[i], right[j]), for each i of `left_rows` and the j beside it, and each pair's `details`."""
 
     left: Texts
     left_rows: np.ndarray
     right: Texts
     right_rows: np.ndarray
+    details: np.ndarray
 
     @classmethod
-    def of_neighbours(cls, texts: Texts) -> "Comparison":
+    def of_neighbours(cls, texts: Texts, details: np.ndarray) -> "Comparison":
         """Pair i's sides are the texts 2i and 2i + 1."""
         firsts = np.arange(0, len(texts.token_offsets) - 1, 2)
-        return cls(texts, firsts, texts, firsts + 1)
+        return cls(texts, firsts, texts, firsts + 1, details)
 
     @property
     def lengths(self) -> tuple[np.ndarray, np.ndarray]:
         return self.left.lengths(self.left_rows), self.right.lengths(self.right_rows)
 
-    def run(self, head: Callable[[Side, Side], Array]) -> Array:
+    def batch(self, pairs: np.ndarray) -> tuple[Side, Side, Array]:
+        details = placed_like(self.left.states, self.details[pairs])
+        return self.left.take(self.left_rows[pairs]), self.right.take(self.right_rows[pairs]), details
+
+    def run(self, head: Callable[[Side, Side, Array], Array]) -> Array:
         """Apply `head` in batches of like length. The result is in the pairs' own order."""
         batches = list(batches_under(_HEAD_TOKEN_BUDGET, *self.lengths))
-        sides = ((self.left.take(self.left_rows[batch]), self.right.take(self.right_rows[batch])) for batch in batches)
-        return take_rows(join(*(head(*both) for both in sides)), np.concatenate(batches).argsort())
+        return take_rows(join(*(head(*self.batch(pairs)) for pairs in batches)), np.concatenate(batches).argsort())

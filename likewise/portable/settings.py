@@ -22,10 +22,14 @@ class Settings:
         long_texts: "windows", or "truncate" to read a single window.
         gated: for a cross-encoder, whether learned gates let attention cross between the texts.
         head: "evidence", "cls", "sbert" or "additive".
+        details: the names of the evidence from what differs, in order. Format 1 has none.
+        usual_details: the value of each that speaks neither for a match nor against one.
+        tables_size: the bytes of the packed word lists and token spellings that the details are read by.
         kinds: each head's name and kind, in order. Without it, each label of `id2label` is a yes/no head.
         implies: pairs [B, A] of heads, where yes for B means yes for A.
         thresholds: for each head, one for "all" pairs and any for a length group. None until calibrated.
         goal: the precision or the threshold that was asked for. It outlives the thresholds.
+        starter: whether the head is a built-in prior, which no label has calibrated.
         least_texts: a token that stood in fewer training texts left no trace in the token tables.
         fingerprint: the hash of the weights that the thresholds and calibration were chosen for.
         tokenizer_fingerprint: the hash of the tokenizer that the weights belong to.
@@ -53,10 +57,14 @@ class Settings:
     head_dropout: float = 0.1
     dropout_samples: int = 1
     focal_gamma: float = 0.0
+    details: Sequence[str] = ()
+    usual_details: Sequence[float] = ()
+    tables_size: int = 0
     kinds: Sequence[dict[str, Any]] = ()
     implies: Sequence[Sequence[str]] = ()
     thresholds: dict[str, dict[str, float]] | None = None
     goal: dict[str, float | None] | None = None
+    starter: bool = False
     least_texts: int = 0
     fingerprint: str | None = None
     tokenizer_fingerprint: str | None = None

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -39,8 +39,8 @@ class EnsembleScorer:
             opinions = [voter.votes(opinion, groups) for voter, opinion in zip(self.voters, opinions, strict=True)]
         return Scores(logit(np.mean(opinions, axis=0)), np.any([given.truncated for given in scores], axis=0))
 
-    def score(self, pairs: Sequence[TextPair]) -> Scores:
-        return self.combine([member.score(pairs) for member in self.members], pairs)
+    def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
+        return self.combine([member.score(pairs, ignoring) for member in self.members], pairs)
 
     def converted(self, convert: Callable[[ModelScorer], ModelScorer]) -> "EnsembleScorer":
         return EnsembleScorer([member.converted(convert) for member in self.members], self.decision, self.voters)

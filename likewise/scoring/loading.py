@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from ..errors import LikewiseError
+from ..errors import LikewiseError, first_line
 from ..portable.formats import CONFIG, ENSEMBLE
 from ..storage.layouts import ADAPTER_CONFIG, MEMBER, TOKENIZER, layout_of_config
 from ..storage.reading import mismatched, read_versioned
@@ -34,6 +34,20 @@ def _belongs(tokenizer: TextTokenizer, saved: dict[str, Any]) -> bool:
     return 0.95 * rows <= size <= rows and framed == expected
 
 
+def _load_starter(folder: Path, placement: Placement) -> Scorer:
+    from .starter.building import build_starter
+
+    try:
+        return build_starter(folder, placement)
+    except (OSError, ValueError) as error:
+        if isinstance(error, LikewiseError):
+            raise
+        raise LikewiseError(
+            f"{folder} is no likewise model, and can't serve as a sentence encoder: {first_line(error)}. "
+            "Name another; `train --backbone` takes more kinds."
+        ) from error
+
+
 def load_scorer(folder: Path, placement: Placement) -> Scorer:
     if (folder / ADAPTER_CONFIG).is_file() and not (folder / CONFIG).is_file():
         from .backends.adapter import load_adapter
@@ -41,7 +55,7 @@ def load_scorer(folder: Path, placement: Placement) -> Scorer:
         return load_adapter(folder, lambda base: load_scorer(base, placement))
     saved = read_versioned(folder / CONFIG, "model")
     if layout_of_config(saved) is None:
-        raise LikewiseError(f"{folder} is not a likewise model. To train one on it, pass it to `train` as --backbone.")
+        return _load_starter(folder, placement)
     if saved["model_type"] == ENSEMBLE:
         return _load_ensemble(folder, saved, placement)
     tokenizer = TextTokenizer.read(folder)

@@ -1,16 +1,16 @@
 """Scores pairs of texts with one model, on any backend."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..data.texts import text_key
 from ..errors import LikewiseError
-from ..portable.certainty import SAME, UNREAD, known_answer, with_known_answers
+from ..portable.certainty import known_answer_for_texts, with_known_answers
+from ..portable.details import read_details
 from ..portable.joint_reading import reader_for
 from ..portable.kind_registry import saved_form
 from ..portable.ragged import Texts
@@ -23,6 +23,15 @@ from .tokenizer import TextTokenizer
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
+
+
+class Prepared(NamedTuple):
+    """For each pair: the tokens that the encoder reads, its details, any certain answer, and whether it is too long."""
+
+    tokens: list[TokenPair]
+    details: np.ndarray
+    known: np.ndarray
+    truncated: np.ndarray
 
 
 class ModelScorer:
@@ -85,41 +94,38 @@ class ModelScorer:
     def encode(self, texts: Sequence[Tokens], dtype: Any = np.float32) -> Texts:
         return encode_texts(self.backend, self.reader, texts, dtype)
 
-    def tokenize_pairs(self, pairs: Sequence[TextPair]) -> list[TokenPair]:
-        distinct = list({text: None for pair in pairs for text in pair})
-        tokens = dict(zip(distinct, self.tokenizer(distinct), strict=True))
-        return [(tokens[first], tokens[second]) for first, second in pairs]
+    def prepare(self, pairs: Sequence[TextPair], tokens: Sequence[TokenPair] | None = None) -> Prepared:
+        """`tokens` are the texts' own, if they are at hand."""
+        if tokens is None:
+            distinct = list({text: None for pair in pairs for text in pair})
+            of_text = dict(zip(distinct, self.tokenizer(distinct), strict=True))
+            tokens = [(of_text[first], of_text[second]) for first, second in pairs]
+        details = self.backend.detail_reader
+        texts = [(self.tokenizer.unescaped(first), self.tokenizer.unescaped(second)) for first, second in pairs]
+        read, values = read_details(details, tokens, texts)
+        known = [known_answer_for_texts(self.reader, details, *each) for each in zip(texts, read, strict=True)]
+        lengths = ((len(first), len(second)) for first, second in tokens)
+        truncated = [self.reader.kept(*pair) != pair for pair in lengths]
+        return Prepared(read, values, np.array(known, dtype=int), np.array(truncated, dtype=bool))
 
-    def run(self, head: Callable[..., np.ndarray], tokens: Sequence[TokenPair]) -> np.ndarray:
+    def run(self, head: Callable[..., np.ndarray], tokens: Sequence[TokenPair], details: np.ndarray) -> np.ndarray:
         """What `head` makes of each pair, once it is encoded."""
-        blocks, places = encode_pairs(self.backend, self.reader, tokens)
+        blocks, places = encode_pairs(self.backend, self.reader, tokens, details)
         return np.concatenate([block.run(head) for block in blocks])[places]
 
-    def known_answers(self, pairs: Sequence[TextPair], tokens: Sequence[TokenPair]) -> np.ndarray:
-        """The texts tell what ids can't: whether two unknown tokens are the same one."""
-        answers = []
-        for (first, second), (first_ids, second_ids) in zip(pairs, tokens, strict=True):
-            answer = SAME if first == second else known_answer(self.reader, first_ids, second_ids)
-            if answer == SAME and self.settings.unk_token_id in first_ids and text_key(first) != text_key(second):
-                answer = UNREAD
-            answers.append(answer)
-        return np.array(answers, dtype=int)
-
-    def truncated(self, tokens: Sequence[TokenPair]) -> np.ndarray:
-        lengths = ((len(first), len(second)) for first, second in tokens)
-        return np.array([self.reader.kept(*pair) != pair for pair in lengths], dtype=bool)
-
-    def finished(self, logits: np.ndarray, pairs: Sequence[TextPair], tokens: Sequence[TokenPair]) -> Scores:
+    def finished(self, logits: np.ndarray, prepared: Prepared) -> Scores:
         """The head's logits, overruled where the answer is certain."""
         if np.isnan(logits).any():
             raise LikewiseError(
                 "The model's scores are NaN: its training diverged. Train with a lower --learning-rate."
             )
-        known = self.known_answers(pairs, tokens)
-        return Scores(with_known_answers(self.settings.outputs, logits, known), self.truncated(tokens))
+        return Scores(with_known_answers(self.settings.outputs, logits, prepared.known), prepared.truncated)
 
-    def score(self, pairs: Sequence[TextPair]) -> Scores:
+    def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
         if not pairs:
             return Scores(np.empty((0, len(self.settings.id2label))), np.empty(0, dtype=bool))
-        tokens = self.tokenize_pairs(pairs)
-        return self.finished(self.run(self.backend.run_head, tokens), pairs, tokens)
+        prepared = self.prepare(pairs)
+        for at, name in enumerate(self.settings.details):
+            if name in ignoring:
+                prepared.details[:, at] = self.settings.usual_details[at] if self.settings.usual_details else 0
+        return self.finished(self.run(self.backend.run_head, prepared.tokens, prepared.details), prepared)

@@ -1,12 +1,13 @@
 """What the layers above need of a model, an export or an ensemble, and what a model needs of its runtime."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..data.pairs import TextPair
+from ..portable.details import DetailReader
 from ..portable.ragged import Side
 from ..portable.reading import Row
 from ..storage.layouts import Layout
@@ -52,8 +53,8 @@ class Scorer(Protocol):
     def trainable(self) -> "PairModel | None":
         """Its torch model, if it is one such model."""
 
-    def score(self, pairs: Sequence[TextPair]) -> Scores:
-        """Calibrated logits for clean texts."""
+    def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
+        """Calibrated logits for clean texts. The details named in `ignoring` are given their usual values."""
 
     def converted(self, convert: "Callable[[ModelScorer], ModelScorer]") -> "Scorer":
         """The same, with each model replaced."""
@@ -80,10 +81,13 @@ class Backend(Protocol):
     @property
     def trainable(self) -> "PairModel | None": ...
 
+    @property
+    def detail_reader(self) -> DetailReader | None: ...
+
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         """The states of all rows, end to end."""
 
-    def run_head(self, first: Side, second: Side) -> np.ndarray:
+    def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
         """Calibrated logits."""
 
     def fingerprint(self) -> str: ...

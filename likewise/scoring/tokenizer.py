@@ -1,6 +1,8 @@
 """A model's tokenizer, kept as its files: so it pickles, saves as it was read, and needs no transformers."""
 
+import html
 import json
+import re
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -16,6 +18,9 @@ from ..portable.vocabulary import tokenizer_fingerprint
 from ..storage.layouts import TOKENIZER, TOKENIZER_CONFIG, TOKENIZER_FILES
 
 _CHARACTERS_AT_ONCE = 2**18
+_RARER_ENTITY = re.compile(r"&(?!(?:amp|lt|gt);)(?:[A-Za-z]\w{1,30}|#\d{1,7}|#x[\da-fA-F]{1,6});")
+# The tokenizer drops it.
+_INVISIBLE = "\u200b"
 
 
 class TextTokenizer:
@@ -75,6 +80,17 @@ class TextTokenizer:
     def fingerprint(self) -> str:
         return tokenizer_fingerprint(self.backend)
 
+    @cached_property
+    def _ignores_markup(self) -> bool:
+        return b"&nbsp;|" in self.files[TOKENIZER]
+
+    def unescaped(self, text: str) -> str:
+        """With the HTML entities that the tokenizer's own steps lack, if it has such steps. No character moves."""
+        if "&" not in text or not self._ignores_markup:
+            return text
+        return _RARER_ENTITY.sub(lambda found: html.unescape(found[0]).ljust(len(found[0]), _INVISIBLE), text)
+
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
+        texts = [self.unescaped(text) for text in texts]
         parts = (list(texts[part]) for part in slices_under(_CHARACTERS_AT_ONCE, [len(text) + 1 for text in texts]))
         return [each.ids for part in parts for each in self.backend.encode_batch_fast(part, add_special_tokens=False)]

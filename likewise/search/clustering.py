@@ -1,6 +1,6 @@
 """Many against many: clusters in which the texts match one another, and not merely a neighbour."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -37,9 +37,24 @@ def _pairs_between(first: list[int], second: list[int]) -> list[Edge]:
 class CompleteLinkage:
     """Merges along the strongest edges, and only where every pair across the two clusters matches."""
 
-    def __init__(self, count: int, judge: Judge) -> None:
-        self.judge, self.strength = judge, dict[Edge, float]()
+    def __init__(self, count: int, judge: Judge, apart: Sequence[Edge] = ()) -> None:
+        self.judge, self.strength, self.apart = judge, dict[Edge, float](), apart
         self.owner, self.members = list(range(count)), {row: [row] for row in range(count)}
+
+    def _may_merge(self, first: int, second: int) -> bool:
+        return all({self.owner[one], self.owner[two]} != {first, second} for one, two in self.apart)
+
+    def _merge(self, first: int, second: int) -> None:
+        for row in self.members[second]:
+            self.owner[row] = first
+        self.members[first] += self.members.pop(second)
+
+    def join(self, edges: Sequence[Edge], whatever_is_known: bool = False) -> None:
+        """Merge without judging. Pairs that must stay `apart` still do, unless `whatever_is_known`."""
+        for edge in edges:
+            first, second = sorted(self.owner[row] for row in edge)
+            if first != second and (whatever_is_known or self._may_merge(first, second)):
+                self._merge(first, second)
 
     def _learn(self, edges: Sequence[Edge]) -> None:
         unknown = [edge for edge in edges if edge not in self.strength]
@@ -69,10 +84,23 @@ class CompleteLinkage:
             }
             self._learn([pair for pairs in hopeful.values() for pair in pairs])
             for (first, second), pairs in hopeful.items():
-                if all(self.strength[pair] for pair in pairs):
-                    for row in self.members[second]:
-                        self.owner[row] = first
-                    self.members[first] += self.members.pop(second)
+                if all(self.strength[pair] for pair in pairs) and self._may_merge(first, second):
+                    self._merge(first, second)
+
+
+def numbered(owners: Iterable[int]) -> np.ndarray:
+    """Counted in order of first appearance."""
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(owner, len(numbers)) for owner in owners], dtype=int)
+
+
+def too_long(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:
+    """Whether each text has more tokens than some model reads. No token is shorter than a byte."""
+    marks = np.zeros(len(texts), dtype=bool)
+    for model in scorer.models:
+        rows = [row for row, text in enumerate(texts) if len(text.encode()) > model.reader.limit]
+        marks[rows] |= np.array([len(ids) > model.reader.limit for ids in model.tokenizer([texts[row] for row in rows])], dtype=bool)
+    return marks
 
 
 def _neighbours(store: Store, among: np.ndarray, asking: np.ndarray) -> dict[int, list[int]]:
@@ -118,18 +146,8 @@ def cluster(scorer: Scorer, decision: Decision, texts: list[str], head: str | No
 
     linkage = CompleteLinkage(len(store.texts), strengths)
     _link_all(store, linkage)
-    long = [text for text in store.texts if len(text.encode()) > min(model.reader.limit for model in scorer.models)]
-    cut = {
-        text
-        for model in scorer.models
-        for text, ids in zip(long, model.tokenizer(long), strict=True)
-        if len(ids) > model.reader.limit
-    }
-    stored = [spellings.get(text_key(text)) for text in texts]
+    cut = too_long(scorer, store.texts).tolist()
+    stored = [store.numbers[spellings[text_key(text)]] if text else None for text in texts]
     # Rows without a text are not duplicates of each other.
-    owners = (linkage.owner[store.numbers[text]] if text else -1 - at for at, text in enumerate(stored))
-    numbers: dict[int, int] = {}
-    return Clusters(
-        np.array([numbers.setdefault(owner, len(numbers)) for owner in owners], dtype=int),
-        np.array([text in cut for text in stored], dtype=bool),
-    )
+    owners = (-1 - at if number is None else linkage.owner[number] for at, number in enumerate(stored))
+    return Clusters(numbered(owners), np.array([number is not None and cut[number] for number in stored], dtype=bool))

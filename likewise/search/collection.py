@@ -7,14 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..data.arguments import as_texts
+from ..data.records import id_key
 from ..errors import LikewiseError
 from ..scoring.protocol import Scorer
 from .store import Store
-
-
-def _id_key(given: Any) -> str:
-    """An id is the same whether a CSV file gave it as text or a sheet as a number."""
-    return str(int(given) if isinstance(given, float) and given.is_integer() else given).strip()
 
 
 class Collection:
@@ -30,17 +26,17 @@ class Collection:
         for row, (text, given) in enumerate(zip(cleaned, ids, strict=True), len(self.texts)):
             self.rows_of[self.store.numbers[text]].append(row)
             if given is not None:
-                self._text_by_id[_id_key(given)] = text
+                self._text_by_id[id_key(given)] = text
         self.texts += texts
         self.ids += ids
 
     def _new_rows(self, cleaned: Sequence[str], ids: Sequence[Any]) -> list[int]:
         rows, added = [], dict[str, str]()
         for row, (text, given) in enumerate(zip(cleaned, ids, strict=True)):
-            known = None if given is None else self._text_by_id.get(_id_key(given), added.get(_id_key(given)))
+            known = None if given is None else self._text_by_id.get(id_key(given), added.get(id_key(given)))
             if known is None:
                 rows.append(row)
-                added[_id_key(given)] = text
+                added[id_key(given)] = text
             elif known != text:
                 raise LikewiseError(
                     f"The id {given!r} stands for two texts, {known[:40]!r} and {text[:40]!r}. "

@@ -34,6 +34,11 @@ def judge(
         part = slice(start, start + _PAIRS_AT_ONCE)
         firsts, seconds = left_rows[part], right_rows[part]
         tokens = list(zip(_whole_tokens(model, left, firsts), _whole_tokens(model, right, seconds), strict=True))
-        logits = Comparison(left.states, firsts, right.states, seconds).run(model.backend.run_head)
-        parts.append(model.finished(logits, pairs[part], tokens))
+        prepared = model.prepare(pairs[part], tokens)
+        logits = Comparison(left.states, firsts, right.states, seconds, prepared.details).run(model.backend.run_head)
+        # Without the text that they share, two texts have other states than the stored ones.
+        if shortened := [at for at, pair in enumerate(tokens) if len(prepared.tokens[at][0]) < len(pair[0])]:
+            rest = [prepared.tokens[at] for at in shortened]
+            logits[shortened] = model.run(model.backend.run_head, rest, prepared.details[shortened])
+        parts.append(model.finished(logits, prepared))
     return decide(decision, Scores(*map(np.concatenate, zip(*parts, strict=True))), pairs)

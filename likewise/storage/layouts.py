@@ -16,6 +16,7 @@ WEIGHTS = "model.safetensors"
 TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 TOKENIZER_FILES = (TOKENIZER, TOKENIZER_CONFIG, "special_tokens_map.json", "added_tokens.json", "vocab.txt")
 ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
+TABLES = "word_tables.gz"
 MEMBER = "member-{}"
 SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
 RUN = "run.json"
@@ -46,7 +47,7 @@ class Layout:
 
 _MEMBERS = tuple(MEMBER.format("[0-9]" * digits) for digits in (1, 2, 3))
 MODEL = Layout("a model", (*_DESCRIPTION, *TOKENIZER_FILES, WEIGHTS))
-EXPORT = Layout("an export", (*_DESCRIPTION, *TOKENIZER_FILES, ENCODER_GRAPH, HEAD_GRAPH))
+EXPORT = Layout("an export", (*_DESCRIPTION, *TOKENIZER_FILES, ENCODER_GRAPH, HEAD_GRAPH, TABLES))
 MODELS = Layout("an ensemble", (*_DESCRIPTION, *_MEMBERS))
 EXPORTS = Layout("an ensemble of exports", MODELS.entries)
 BACKBONE = Layout("an adapted backbone", (CONFIG, ADAPTATION, SEEN, *TOKENIZER_FILES, *SENTENCE_FILES, WEIGHTS))

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ..errors import LikewiseError, first_line
 from ..portable.formats import CARD, FORMAT_VERSION
-from .layouts import ENCODER_GRAPH, HEAD_GRAPH
+from .layouts import ENCODER_GRAPH, HEAD_GRAPH, TABLES
 from .outputs import PathLike
 from .staging import found_again
 
@@ -24,6 +24,7 @@ _LIKEWISE_FILES = [
     "adapter_model.safetensors",
     ENCODER_GRAPH,
     HEAD_GRAPH,
+    TABLES,
     CARD,
 ]
 _PICKLES = ["pytorch_model*.bin", "*_Dense/pytorch_model.bin"]

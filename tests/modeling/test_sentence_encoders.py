@@ -14,8 +14,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors, trainers
 import likewise
 from likewise import LikewiseError, Matcher
 from likewise.modeling import ARCHITECTURES
-from likewise.scoring.backends.pytorch import scorer_of
-from likewise.training.probe import probe_numbers
+from likewise.scoring.backends.pytorch import probe_numbers, scorer_of
 from tests.conftest import REAL_HUB
 from tests.tiny import DEV, HEADLINES, PAIRS, ROOT, SIZES, TOKENS, TRAIN, run_python
 

@@ -21,6 +21,7 @@ from ...modeling.packed import longest_row
 from ...modeling.sentence_encoder import SentenceEncoder
 from ...modeling.tokenization import for_pairs, load_tokenizer, special_ids
 from ...portable.kind import BLANK
+from ...portable.rarity import text_counts
 from ...portable.tokens import split_evenly
 from ...scoring.tokenizer import TextTokenizer
 from ...storage.layouts import ADAPTATION, BACKBONE, SENTENCE_FILES
@@ -29,7 +30,7 @@ from ...tables.options import ReadOptions
 from ...terminal import is_main_process, quiet_libraries
 from ..arguments import run_with_progress, training_arguments
 from ..backbones import opening_backbone, require_readable, seen_by_backbone
-from ..privacy import RareTokensStay, text_counts
+from ..privacy import RareTokensStay
 from ..recipe import Recipe
 
 MASK_PROBABILITY = 0.15

@@ -9,6 +9,7 @@ from ...matcher import Matcher
 from ...modeling import ARCHITECTURES
 from ...modeling.base import head_settings
 from ...portable.kind import Kind
+from ...portable.settings import Settings
 from ...scoring.backends.pytorch import TorchBackend
 from ...scoring.model import ModelScorer
 from ...storage.metrics import Section
@@ -16,7 +17,7 @@ from ...storage.outputs import PathLike
 from ..privacy import clear_rare_tokens
 from ..recipe import SHAPE, Recipe, given_settings
 
-_WEIGHTS_BY_COLUMN = ("classifier.output.", "classifier.probe.linear.", "calibration.")
+_WEIGHTS_BY_COLUMN = ("classifier.output.", "classifier.probe.linear.", "classifier.conflicts.", "calibration.")
 
 
 def continued_recipe(earlier: Matcher, recipe: Recipe | PathLike, overrides: dict[str, Any]) -> Recipe:
@@ -33,11 +34,15 @@ def continued_recipe(earlier: Matcher, recipe: Recipe | PathLike, overrides: dic
     inherited |= {name: lineage.get(name) for name in ("backbone", "prompt")} | vars(decision.goal)
     inherited |= {
         "architecture": next(name for name, model in ARCHITECTURES.items() if model.config_class is type(settings)),
+        "conflicts": bool(settings.details),
         "max_length": settings.window_length,
         "meaning": lineage.get("meaning", {}),
         "implies": [":".join(rule) for rule in decision.implies],
     }
     given = given_settings(overrides)
+    if earlier.is_starter:
+        # It has no such layer to keep, and fine-tuning gains from one.
+        inherited["co_attention"] = Recipe.load(recipe, **given).model_settings()["co_attention"]
     fixed = (*SHAPE, "max_length", "max_tokens", "long_texts")
     asked = Recipe.load(Recipe.load(recipe).model_copy(update=inherited), **given)
     if changed := [name for name in fixed if getattr(asked, name) != inherited[name]]:
@@ -55,9 +60,13 @@ def continued_model(
     assert source is not None
     training = {name: getattr(recipe, name) for name in ("head_dropout", "dropout_samples", "focal_gamma")}
     settings = source.config.to_dict() | head_settings(kinds) | training | {"implies": implies}
+    if earlier.is_starter:
+        settings |= {"co_attention": recipe.co_attention, "head_size": Settings.head_size, "starter": False}
     model = type(source)(source.config_class(**settings), copy.deepcopy(source.backbone).cpu()).eval()
     weights = model.state_dict()
     for name, old in source.state_dict().items():
+        if earlier.is_starter and name.startswith(("classifier.hidden", "classifier.output")):
+            continue
         (weights[name][: len(old)] if name.startswith(_WEIGHTS_BY_COLUMN) else weights[name]).copy_(old)
     model.forget_decision()
     clear_rare_tokens(model)

@@ -20,6 +20,7 @@ from ...modeling import ARCHITECTURES
 from ...modeling.backbone import build_encoder, load_backbone
 from ...modeling.sentence_encoder import SentenceEncoder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
+from ...portable.rarity import LEAST_TEXTS
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.model import ModelScorer
 from ...search.vectors import Nearest, unit
@@ -28,7 +29,6 @@ from ...storage.metrics import Metrics
 from ...storage.outputs import PathLike, folder_output
 from ...tables.options import ReadOptions
 from ..backbones import opening_backbone, require_readable
-from ..privacy import LEAST_TEXTS
 from ..recipe import Recipe
 from .preparation import labelled_heads, train_and_dev
 from .run import fit_and_decide, with_teacher_labels, workspace

@@ -112,10 +112,11 @@ def fit_and_decide(
     place: Place,
     seen: Seen,
     earlier: Matcher | None = None,
+    from_prior: bool = False,
 ) -> Matcher:
     """`seen` is what the starting weights have seen. `earlier` is the model that they come from, with its heads."""
     kept: Collection[str] = earlier.heads if earlier else ()
-    training = fit(scorer, examples, dev, recipe, place, kept)
+    training = fit(scorer, examples, dev, recipe, place, kept, from_prior)
     seen += Seen.of(examples.texts)
     aim = Decision({}, thresholds=earlier.thresholds if earlier else None, goal=recipe.goal)
     facts: Metrics = {"recipe": recipe.published(), "training": training}

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from transformers import set_seed
 
+from ...data.pairs import Pairs
 from ...data.seen import Seen
 from ...data.splitting import fold_numbers
 from ...errors import LikewiseError
@@ -17,6 +18,8 @@ from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
 from ...portable.formats import METRICS
+from ...portable.rarity import LEAST_TEXTS
+from ...portable.yes_no import YesNo
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.model import ModelScorer
 from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
@@ -27,7 +30,6 @@ from ..backbones import opening_backbone, require_readable, seen_by_backbone
 from ..fitting import Examples, Place
 from ..methods import METHODS
 from ..methods.method import Context
-from ..privacy import LEAST_TEXTS
 from ..recipe import Recipe
 from .continuing import continued_model, continued_recipe, stages_of
 from .ensemble import combine
@@ -42,6 +44,14 @@ class Start:
     earlier: Matcher | None
     seen: Seen
     allow_pickle: bool
+
+    @property
+    def trained(self) -> Matcher | None:
+        """The earlier model, if its heads are to be kept. A starter's is only a prior."""
+        return None if self.earlier is None or self.earlier.is_starter else self.earlier
+
+    def has_prior(self, pairs: Pairs) -> bool:
+        return bool(self.earlier and self.earlier.is_starter) and list(pairs.kinds.values()) == [YesNo()]
 
     def model(self, splits: Splits, recipe: Recipe) -> ModelScorer:
         if self.earlier:
@@ -65,10 +75,12 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: Place) -> Mat
     # An earlier head that these pairs don't label is held to what it said before.
     examples = (
         with_teacher_labels(pairs, start.earlier, averaged=False)
-        if start.earlier
+        if start.trained
         else Examples(pairs.texts, pairs.labels)
     )
-    matcher = fit_and_decide(scorer, examples, splits.dev, recipe, place, start.seen, start.earlier)
+    matcher = fit_and_decide(
+        scorer, examples, splits.dev, recipe, place, start.seen, start.trained, start.has_prior(pairs)
+    )
     matcher.metrics = splits.summary() | (matcher.metrics or {})
     return matcher
 
@@ -144,7 +156,13 @@ def train(
         recipe = continued_recipe(earlier, recipe, overrides) if earlier else Recipe.load(recipe, **overrides)
         start = Start(earlier, earlier.seen if earlier else seen_by_backbone(backbone), allow_pickle)
         splits = prepare(
-            data, dev, replay, options, recipe, earlier.scorer.decision.kinds if earlier else {}, start.seen
+            data,
+            dev,
+            replay,
+            options,
+            recipe,
+            earlier.scorer.decision.kinds if earlier and not earlier.is_starter else {},
+            start.seen,
         )
         run = recipe.model_dump(exclude={"checkpoint_steps"}) | dict(splits.summary())
         run |= {"seeds": [*(seeds or ())], "folds": folds, "start_from": earlier and earlier.scorer.fingerprint()}

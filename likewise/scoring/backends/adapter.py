@@ -27,7 +27,7 @@ def load_adapter(folder: Path, load_base: Callable[[Path], Scorer]) -> Scorer:
         base = load_base(locate(name))
     except LikewiseError as error:
         raise LikewiseError(f"{folder} is a PEFT adapter, and its base model won't open. {error}") from error
-    if base.trainable is None:
-        raise LikewiseError(f"{folder} is a PEFT adapter, and its base {name} is an export or an ensemble.")
+    if base.trainable is None or base.embedder.settings.starter:
+        raise LikewiseError(f"{folder} is a PEFT adapter, and its base {name} is no trained likewise model.")
     merged = PeftModel.from_pretrained(base.trainable, str(folder)).merge_and_unload()
     return ModelScorer(TorchBackend(merged.requires_grad_(True).eval()), base.embedder.tokenizer)

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from ...errors import LikewiseError, require_extra
+from ...portable.details import DetailReader
 from ...portable.formats import CONFIG
 from ...portable.ragged import CPU_TOKEN_BUDGET, Side, offsets_of
 from ...portable.reading import Row
 from ...portable.settings import SavedSettings
 from ...processes import thread_count
-from ...storage.layouts import ENCODER_GRAPH, EXPORT, HEAD_GRAPH
+from ...storage.layouts import ENCODER_GRAPH, EXPORT, HEAD_GRAPH, TABLES
 from . import Placement
 
-GRAPHS = (ENCODER_GRAPH, HEAD_GRAPH)
 ENCODER_INPUTS = ["ids", "sides"]
-HEAD_INPUTS = ["a_ids", "a_states", "a_windows", "b_ids", "b_states", "b_windows"]
+HEAD_INPUTS = ["a_ids", "a_states", "a_windows", "b_ids", "b_states", "b_windows", "details"]
 
 
 def _has_vnni() -> bool:
@@ -49,13 +49,14 @@ def _run(session: Any, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.n
 class OnnxBackend:
     layout, trainable = EXPORT, None
 
-    def __init__(self, settings: SavedSettings, graphs: list[bytes]) -> None:
+    def __init__(self, settings: SavedSettings, files: dict[str, bytes]) -> None:
         require_extra("onnx", "An export", "onnxruntime")
-        self.settings, self.graphs = settings, graphs
-        self.encoder, self.head = map(_session, graphs)
+        self.settings, self.files = settings, files
+        self.encoder, self.head = _session(files[ENCODER_GRAPH]), _session(files[HEAD_GRAPH])
+        self.detail_reader = DetailReader(files[TABLES], settings.unk_token_id, settings.details) if settings.details else None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.settings, self.graphs)
+        return type(self), (self.settings, self.files)
 
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         by_length = defaultdict(list)
@@ -71,22 +72,23 @@ class OnnxBackend:
                 states[offsets[batch, None] + places] = _run(self.encoder, ENCODER_INPUTS, inputs)
         return states
 
-    def run_head(self, first: Side, second: Side) -> np.ndarray:
-        return _run(self.head, HEAD_INPUTS, (*first, *second))
+    def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
+        return _run(self.head, HEAD_INPUTS, (*first, *second, details))
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(b"".join(hashlib.sha256(graph).digest() for graph in self.graphs)).hexdigest()
+        return hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in self.files.values())).hexdigest()
 
     def size(self) -> int:
-        return sum(map(len, self.graphs))
+        return sum(map(len, self.files.values()))
 
     def save(self, folder: Path) -> None:
         (folder / CONFIG).write_text(json.dumps(self.settings.to_dict(), indent=2), encoding="utf-8")
-        for name, graph in zip(GRAPHS, self.graphs, strict=True):
-            (folder / name).write_bytes(graph)
+        for name, content in self.files.items():
+            (folder / name).write_bytes(content)
 
 
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxBackend:
     if placement.dtype:
         raise LikewiseError("An export's arithmetic was fixed when it was made. Leave out the dtype.")
-    return OnnxBackend(SavedSettings(saved), [(folder / name).read_bytes() for name in GRAPHS])
+    names = [ENCODER_GRAPH, HEAD_GRAPH, *[TABLES] * bool(saved.get("details"))]
+    return OnnxBackend(SavedSettings(saved), {name: (folder / name).read_bytes() for name in names})

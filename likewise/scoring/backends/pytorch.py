@@ -1,15 +1,18 @@
 """A model run by PyTorch. The encoder may run in half precision; the head never does."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
+from ...data.pairs import TextPair
 from ...errors import LikewiseError, first_line
 from ...modeling import ARCHITECTURES, PairModel
 from ...modeling.configuration import without_unsafe_keys
-from ...modeling.tensors import side_on
+from ...modeling.tensors import batch_on
+from ...portable.details import CONFLICTS, DetailReader
 from ...portable.ragged import Side
 from ...portable.reading import Row
 from ...storage.layouts import MODEL
@@ -19,6 +22,7 @@ from ..tokenizer import TextTokenizer
 from . import Placement
 
 _MODELS = {model.config_class.model_type: model for model in ARCHITECTURES.values()}
+_LEAST_TALLY_SPREAD, _RARE_SPREAD = 0.15, 0.3
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -50,6 +54,10 @@ class TorchBackend:
             raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
         self.dtype = _DTYPES.get(name)
 
+    @property
+    def detail_reader(self) -> DetailReader | None:
+        return self.model.detail_reader
+
     @torch.no_grad()
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         dtype = self.dtype or half_precision_on(self.model.device)
@@ -59,8 +67,8 @@ class TorchBackend:
             return self.model.run_encoder(rows).float().cpu().numpy()
 
     @torch.no_grad()
-    def run_head(self, first: Side, second: Side) -> np.ndarray:
-        scores = self.model.classifier(side_on(self.model.device, first), side_on(self.model.device, second))
+    def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
+        scores = self.model.classifier(*batch_on(self.model.device, first, second, details))
         return self.model.calibration(scores).cpu().numpy()
 
     def fingerprint(self) -> str:
@@ -77,6 +85,30 @@ class TorchBackend:
 def scorer_of(model: PairModel, tokenizer: Any) -> ModelScorer:
     """For a live model and its transformers tokenizer."""
     return ModelScorer(TorchBackend(model), TextTokenizer.of(tokenizer))
+
+
+def probe_numbers(scorer: ModelScorer, model: PairModel, pairs: Sequence[TextPair]) -> np.ndarray:
+    @torch.no_grad()
+    def numbers(*batch: Any) -> np.ndarray:
+        return model.classifier.features(*batch_on(model.device, *batch)).numbers.cpu().numpy()
+
+    prepared = scorer.prepare(pairs)
+    return scorer.run(numbers, prepared.tokens, prepared.details).astype(float)
+
+
+def standardise(model: PairModel, numbers: np.ndarray) -> None:
+    """Rare evidence keeps its own scale: divided by its tiny spread, it would escape the penalty."""
+    probe, details = model.classifier.probe, len(model.config.details)
+    assert probe is not None
+    # The floor keeps a number that hardly varies now from exploding once the encoder moves.
+    center, spread = numbers.mean(0), np.maximum(numbers.std(0), 0.02)
+    if details:
+        rare = slice(-len(CONFLICTS) - 1, None)
+        spread[-details:] = spread[-details:].clip(_LEAST_TALLY_SPREAD)
+        center[rare], spread[rare] = 0, _RARE_SPREAD
+        model.config.usual_details = [0.0] * len(CONFLICTS) + center[-details : -len(CONFLICTS)].round(6).tolist()
+    probe.center.copy_(torch.from_numpy(center))
+    probe.spread.copy_(torch.from_numpy(spread))
 
 
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> TorchBackend:

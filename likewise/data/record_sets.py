@@ -1,0 +1,106 @@
+"""A table of records with several fields, held in memory."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..errors import LikewiseError
+from ..tables import names
+from ..tables.columns import Columns, Fields
+from ..tables.options import ReadOptions, listed
+from ..tables.sources import open_table
+from ..tables.table import Table
+from ..terminal import note
+from .records import Records, id_key
+from .texts import row_text
+
+
+@dataclass
+class RecordSet:
+    """Every row of a table.
+
+    Attributes:
+        ids: as they were written, or else positions.
+        fields: the clean texts of each column that is compared, by its name.
+        rows: all cells, in the table's `columns`.
+    """
+
+    name: str
+    columns: list[str]
+    rows: list[list[Any]]
+    ids: list[Any]
+    fields: dict[str, list[str]]
+    id_column: int | None = None
+    types: dict[str, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each record's fields as one text."""
+        return [" ".join(filter(None, cells)) for cells in zip(*self.fields.values(), strict=True)]
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {id_key(given): position for position, given in enumerate(self.ids)}
+
+
+def _all_fields(table: Table, options: ReadOptions) -> Fields:
+    columns = Columns(table, options)
+    id_column = columns.id()
+    fields = tuple(at for at in range(len(table.columns)) if at != id_column and columns.samples[at])
+    if len(fields) > 1:
+        shown = ", ".join(repr(table.columns[at][:30]) for at in fields[:12])
+        note(f"{table.name}: comparing every column but the id: {shown}{', ...' * (len(fields) > 12)}. --text chooses.")
+    return fields
+
+
+def _present(table: Table, options: ReadOptions) -> Fields:
+    """Two tables may name their columns differently, so a name need only be in one of them."""
+    known, columns = set(map(names.plain, table.columns)), Columns(table, options)
+    wanted = [name for name in listed(options.text) if names.plain(name) in known or name.isdecimal()]
+    return columns.find_all(wanted or options.text, "--text")
+
+
+def _check_ids(records: RecordSet, lines: list[int]) -> None:
+    first_line: dict[str, int] = {}
+    for given, line in zip(records.ids, lines, strict=True):
+        if given is None:
+            raise LikewiseError(f"{records.name}, line {line}: the id is blank. Fill it in, or choose a column with --id.")
+        if first_line.setdefault(id_key(given), line) != line:
+            raise LikewiseError(
+                f"{records.name}: the id {given!r} is repeated, on lines {first_line[id_key(given)]} and {line}. "
+                "Give each record its own id, or choose another column with --id."
+            )
+
+
+def from_table(table: Table, options: ReadOptions, fields: Fields | None = None, with_ids: bool = True) -> RecordSet:
+    """Of the `fields` given, or of those that --text names, or else of every column but the id."""
+    fields = fields or (_present(table, options) if options.text else _all_fields(table, options))
+    if not fields or next(table.rows(), None) is None:
+        raise LikewiseError(f"{table.name} is empty: it has no records to compare. Give a table with a row for each.")
+    records = Records(table, options, with_ids, fields)
+    read, labels = list(records), names.distinct([table.columns[at] for at in fields])
+    texts = {label: [row_text(table, record.row, [at]) for record in read] for label, at in zip(labels, fields, strict=True)}
+    ids = list(range(len(read))) if records.id_column is None else [record.id for record in read]
+    found = RecordSet(table.name, table.columns, [record.row.cells for record in read], ids, texts, records.id_column, table.types)
+    _check_ids(found, [record.row.line for record in read])
+    return found
+
+
+def read_records(source: Any, options: ReadOptions) -> RecordSet:
+    if isinstance(source, RecordSet):
+        return source
+    if isinstance(source, list | tuple) and source and all(isinstance(item, str) for item in source):
+        source = {"text": source}
+    with open_table(source, options, single_texts=True) as table:
+        return from_table(table, options)
+
+
+def read_both(left: Any, right: Any, options: ReadOptions) -> tuple[RecordSet, RecordSet]:
+    first, second = read_records(left, options), read_records(right, options)
+    known = {names.plain(name) for records in (first, second) for name in records.columns}
+    if missing := [name for name in listed(options.text) if names.plain(name) not in known and not name.isdecimal()]:
+        raise LikewiseError(f"Neither table has the column {missing[0]!r}. They have {first.columns} and {second.columns}.")
+    return first, second

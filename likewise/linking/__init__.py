@@ -1,0 +1,1 @@
+"""Records of one table or two that stand for the same thing: candidates, evidence, labels and links."""

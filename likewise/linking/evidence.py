@@ -1,0 +1,90 @@
+"""The candidate pairs of one table or two, and all that is known of any pair."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..data.record_sets import RecordSet
+from ..portable.arrays import logit
+from ..scoring.decision import Decision
+from ..scoring.protocol import Scorer
+from ..search.vectors import Nearest, unit
+from .fields import Fields
+from .grams import nearest
+
+_NEIGHBOURS, _TEXTS_AT_ONCE, _PAIRS_AT_ONCE, _TOKENS_EMBEDDED = 5, 2048, 2048, 64
+
+Evidence = dict[str, np.ndarray]
+# Is told how many texts or pairs the model has just read.
+Tick = Callable[[int], object]
+
+
+def _embedded(scorer: Scorer, texts: Sequence[str], tick: Tick) -> np.ndarray:
+    """A unit vector for each text's start, in half precision. Equal texts are encoded once."""
+    model, distinct = scorer.embedder, sorted(set(texts), key=lambda text: (len(text), text))
+    parts, longest = [], min(_TOKENS_EMBEDDED, model.reader.room)
+    for start in range(0, len(distinct), _TEXTS_AT_ONCE):
+        tokens = model.tokenizer([text[: 20 * longest] for text in distinct[start : start + _TEXTS_AT_ONCE]])
+        parts.append(unit(model.encode([ids[:longest] for ids in tokens], np.float16).windows).astype(np.float16))
+        tick(len(tokens))
+    places = {text: place for place, text in enumerate(distinct)}
+    return np.concatenate(parts)[[places[text] for text in texts]]
+
+
+class Records:
+    """The records of one table or two, numbered as one list: the right table's follow the left one's."""
+
+    def __init__(self, scorer: Scorer, tables: Sequence[RecordSet], tick: Tick) -> None:
+        self.scorer, self.tables, self.fields = scorer, tables, Fields(tables)
+        self.texts = [text for table in tables for text in table.texts]
+        self.vectors = _embedded(scorer, self.fields.main, tick)
+        self.is_blank = np.array([not text for text in self.texts])
+
+    def _near(self, asking: slice, among: slice, count: int) -> np.ndarray:
+        found = Nearest(self.vectors[among]).search(self.vectors[asking], count)
+        by_meaning = np.column_stack([np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)])
+        grams = (field.characters for field in dict.fromkeys([self.fields.of_main, self.fields.of_whole]))
+        by_characters = [nearest(vectors[asking], vectors[among], count) for vectors in grams]
+        return np.concatenate([by_meaning, *by_characters]) + np.array([asking.start, among.start])
+
+    def candidates(self) -> np.ndarray:
+        """(pairs, 2), each with the lower number first: every record's nearest by the encoder and by characters."""
+        left, right = slice(0, len(self.tables[0])), slice(len(self.tables[0]), len(self.texts))
+        if len(self.tables) == 1:
+            pairs = self._near(left, left, 2 * _NEIGHBOURS)
+        else:
+            pairs = np.concatenate([self._near(left, right, _NEIGHBOURS), self._near(right, left, _NEIGHBOURS)])
+        pairs = np.sort(pairs[(pairs[:, 0] != pairs[:, 1]) & ~self.is_blank[pairs].any(1)], axis=1)
+        return np.column_stack(np.divmod(np.unique(pairs[:, 0] * len(self.texts) + pairs[:, 1]), len(self.texts)))
+
+    def similarities(self, pairs: np.ndarray) -> Evidence:
+        parts = np.array_split(pairs, 1 + len(pairs) // 20_000)
+        cosines = [np.einsum("ij,ij->i", *(self.vectors[side].astype(np.float32) for side in part.T)) for part in parts]
+        return self.fields.compare(*pairs.T) | {"encoder": np.concatenate(cosines)}
+
+    def model_logits(self, pairs: np.ndarray, decision: Decision, heads: list[int], tick: Tick) -> np.ndarray:
+        """How far the least convinced of these heads stands above its threshold."""
+        cuts, parts = logit(np.array([decision.threshold(head) for head in decision.heads]).clip(1e-6, 1 - 1e-6)), [np.zeros(0)]
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            part = pairs[start : start + _PAIRS_AT_ONCE].tolist()
+            logits = self.scorer.score([(self.texts[first], self.texts[second]) for first, second in part]).logits
+            parts.append((decision.match_probabilities(logits).clip(-16, 16) - cuts)[:, heads].min(1))
+            tick(len(part))
+        return np.concatenate(parts)
+
+
+def best_other(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """For each pair, the highest score among the other pairs of its owner. It is 0 if there is none."""
+    order = np.lexsort([-scores, owners])
+    ranked, ranked_owners = scores[order], owners[order]
+    is_first = np.diff(ranked_owners, prepend=-1) != 0
+    best = ranked[np.maximum.accumulate(np.where(is_first, np.arange(len(order)), 0))]
+    second = np.where(np.append(~is_first[1:], False)[: len(order)], np.roll(ranked, -1), 0)
+    result = np.empty(len(scores), dtype=scores.dtype)
+    result[order] = np.where(is_first, second, best)
+    return result
+
+
+def margins(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """(pairs, 2): how far each pair stands above the best rival of its left record, and of its right one."""
+    return np.column_stack([scores - best_other(scores, side) for side in pairs.T])

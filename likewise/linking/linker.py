@@ -1,0 +1,115 @@
+"""Scores the candidate pairs of one table or two, learns from answers, and gives links or clusters."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..data.record_sets import RecordSet
+from ..data.texts import text_key
+from ..portable.arrays import sigmoid
+from ..scoring.decision import Decision
+from ..scoring.protocol import Scorer
+from ..search.clustering import CompleteLinkage, Edge, numbered
+from ..terminal import counting
+from .evidence import Evidence, Records, Tick, margins
+from .priors import Prior, first_score, for_duplicates, for_links
+from .refitting import refit
+
+# A trained model reads only the pairs that come this close to the best of one of their records.
+_READ_WITHIN, _UNREAD_LOGIT = 0.12, -6.0
+
+
+class Linker:
+    """Records are numbered as one list, and a pair has the lower number first.
+
+    Args:
+        tables: one, to find its duplicates, or two, to link them.
+        head: the head of `scorer` that decides. By default all must agree.
+        many: for two tables, whether a record may have several partners.
+        known: pairs that must be among the candidates, such as those with an answer.
+    """
+
+    def __init__(
+        self,
+        scorer: Scorer,
+        tables: Sequence[RecordSet],
+        head: str | None = None,
+        many: bool = False,
+        known: Sequence[Edge] = (),
+    ) -> None:
+        self.decision: Decision = scorer.decision
+        self.heads = list(range(len(self.decision.heads))) if head is None else [self.decision.position(head)]
+        self.many, self.is_one_table, self.answers = many, len(tables) == 1, dict[Edge, bool]()
+        with counting("Comparing records", "text", sum(map(len, tables))) as tick:
+            self.records = Records(scorer, tables, tick)
+            given = np.array(known, dtype=int).reshape(-1, 2)
+            self.pairs = np.unique(np.concatenate([self.records.candidates(), given]), axis=0)
+            self.keys = self.pairs[:, 0] * len(self.records.texts) + self.pairs[:, 1]
+            self.prior = self._prior(self.records.similarities(self.pairs), tick)
+        self.weights = self.prior.weights
+
+    def _prior(self, evidence: Evidence, tick: Tick) -> Prior:
+        scorer, scores = self.records.scorer, first_score(evidence)
+        if self.is_one_table:
+            return for_duplicates(evidence, self.records.model_logits(self.pairs, self.decision, self.heads, tick))
+        logits = None
+        if not (scorer.single and scorer.single.settings.starter):
+            logits, is_read = np.full(len(scores), _UNREAD_LOGIT), margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN
+            logits[is_read] = self.records.model_logits(self.pairs[is_read], self.decision, self.heads, tick)
+        return for_links(evidence, self.pairs, logits, self.many)
+
+    def rows_of(self, pairs: Sequence[Edge]) -> np.ndarray:
+        """Each pair's row among the candidates, or -1."""
+        keys = np.array(pairs, dtype=int).reshape(-1, 2) @ [len(self.records.texts), 1]
+        rows = np.searchsorted(self.keys, keys)
+        return np.where(np.append(self.keys, -1)[rows] == keys, rows, -1)
+
+    def learn(self, answers: Mapping[Edge, bool]) -> None:
+        """Fit anew from the prior, on these answers alone."""
+        self.answers, rows = dict(answers), self.rows_of(list(answers))
+        inputs, labels = self.prior.inputs[rows[rows >= 0]].astype(float), np.array(list(answers.values()), dtype=float)
+        self.weights = refit(inputs, labels[rows >= 0], self.prior.weights, self.prior.deviations)
+
+    def probabilities(self) -> np.ndarray:
+        """Of each candidate. An answer is obeyed."""
+        probabilities, rows = sigmoid(self.prior.inputs @ self.weights.astype(np.float32)), self.rows_of(list(self.answers))
+        probabilities = probabilities.clip(1e-6, 1 - 1e-6)
+        probabilities[rows[rows >= 0]] = np.array(list(self.answers.values()), dtype=float)[rows >= 0]
+        return probabilities
+
+    def links(self, threshold: float = 0.5) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of the linked candidates, and their probabilities. One to one takes the surest first."""
+        probabilities = self.probabilities()
+        rows = np.flatnonzero((probabilities >= threshold) & (probabilities > 0) | (probabilities == 1))
+        if not self.many:
+            taken, kept, rows = set[int](), [], rows[np.argsort(-probabilities[rows], kind="stable")]
+            for row, pair in zip(rows.tolist(), self.pairs[rows].tolist(), strict=True):
+                if probabilities[row] == 1 or taken.isdisjoint(pair):
+                    kept.append(row)
+                    taken.update(pair)
+            rows = np.sort(np.array(kept, dtype=int))
+        return rows, probabilities[rows]
+
+    def _of_any(self, edges: list[Edge]) -> np.ndarray:
+        rows = self.rows_of(edges)
+        probabilities = np.append(self._candidates_now, 0)[rows]
+        if len(others := np.array(edges, dtype=int).reshape(-1, 2)[rows < 0]):
+            logits = self.records.model_logits(others, self.decision, self.heads, lambda _: None)
+            probabilities[rows < 0] = sigmoid(for_duplicates(self.records.similarities(others), logits).inputs @ self.weights)
+        return probabilities
+
+    def clusters(self, threshold: float = 0.5, apart: np.ndarray | None = None) -> np.ndarray:
+        """For one table: a number for each record. Records marked `apart` join only their equals, or by an answer."""
+        self._candidates_now, texts = self.probabilities(), self.records.texts
+
+        def strengths(edges: list[Edge]) -> list[float]:
+            found = self._of_any(edges)
+            is_allowed = True if apart is None else ~apart[np.array(edges, dtype=int).reshape(-1, 2)].any(1)
+            return (found * (found >= threshold) * is_allowed).tolist()
+
+        linkage = CompleteLinkage(len(texts), strengths, [edge for edge, is_same in self.answers.items() if not is_same])
+        linkage.join([edge for edge, is_same in self.answers.items() if is_same], whatever_is_known=True)
+        firsts: dict[str, int] = {}
+        linkage.join([(firsts.setdefault(text_key(text), row), row) for row, text in enumerate(texts) if text])
+        linkage.link([(first, second) for first, second in self.pairs[self._candidates_now >= threshold].tolist()])
+        return numbered(linkage.owner)

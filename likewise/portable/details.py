@@ -1,0 +1,313 @@
+"""Evidence from what differs between two texts: conflicts, which cap a match's probability, and tallies for the probe."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from .characters import Clash, character_clash, rare_characters
+from .lexicon import CONTENT, Lexicon, lexicon_of
+from .pairing import Leftovers, WordPair
+from .quantities import Quantity, unmatched
+from .shared_text import kept_places, without_shared
+from .tokens import TokenPair
+from .word_order import Order, compare_order
+from .wording import Word, Wording, read_wording
+
+# Before any label: how often texts match in spite of each conflict, if they are otherwise close, and if they are not.
+PRIORS = {
+    "number": (0.02, 0.15),
+    "unit": (0.02, 0.2),
+    "date": (0.03, 0.2),
+    "denial": (0.03, 0.8),
+    "opposite": (0.03, 0.4),
+    "name": (0.04, 0.5),
+    "word": (0.05, 0.9),
+    "order": (0.04, 0.8),
+    "characters": (0.02, 0.5),
+    "one-sided": (0.7, 0.9),
+}
+CONFLICTS = [f"{kind}, {closeness}" for kind in PRIORS for closeness in ("close", "apart")]
+_TALLIES = {
+    "vocabulary": ("least unmatched", "most unmatched", "all matched", "synonyms"),
+    "identifiers": (
+        *("fewest names unmatched", "most names unmatched", "names shared"),
+        *("numbers shared", "numbers unmatched", "codes shared", "codes unmatched"),
+    ),
+    "phrasing": (
+        "word pairs shared",
+        "word triples shared",
+        "longest run",
+        "moved",
+        "neighbours swapped",
+        "length ratio",
+    ),
+    "shared text": ("text left out",),
+}
+TALLIES = [name for names in _TALLIES.values() for name in names]
+# The details of each kind of evidence that an explanation names.
+EVIDENCE = {kind: (f"{kind}, close", f"{kind}, apart") for kind in PRIORS} | _TALLIES
+DETAILS = [*CONFLICTS, *TALLIES]
+
+_CODE = re.compile(r"(?=[a-z\d]*\d)(?=[a-z\d]*[a-z])[a-z\d]{5,}|\d{6,}")
+_INSIDE_CODE = re.compile(r" ?[-/] ?")
+# Things that trade places still conflict when a few other words differ, and are looked for when many do.
+_ORDER_SLACK, _ORDER_LOOKED_FOR = 0.35, 1.5
+_TEXTS_REMEMBERED, _MOST_LETTERS_REPLACED = 4096, 4
+
+Extent = tuple[int, int]
+
+
+class Finding(NamedTuple):
+    """A conflict. Each side has the atoms that it concerns, as places and sizes, or else the characters."""
+
+    kind: str
+    first: Sequence[Extent] | str
+    second: Sequence[Extent] | str
+
+
+class Details(NamedTuple):
+    """All that was found of a pair. `tokens` is what the encoder reads of it, and `values` follows `DETAILS`."""
+
+    tokens: TokenPair
+    values: list[float]
+    findings: list[Finding]
+    wordings: tuple[Wording, Wording]
+    kept: list[list[int]] | None
+
+
+def _finding(kind: str, first: Sequence[Word | Quantity], second: Sequence[Word | Quantity]) -> Finding:
+    return Finding(kind, *([(each.place, each.size) for each in side] for side in (first, second)))
+
+
+def _of_pairs(kind: str, pairs: Sequence[WordPair]) -> list[Finding]:
+    return [_finding(kind, [first for first, _ in pairs], [second for _, second in pairs])] if pairs else []
+
+
+def _of_quantities(first: list[Quantity], second: list[Quantity]) -> list[Finding]:
+    firm = [[quantity for quantity in side if not quantity.is_loose] for side in (first, second)]
+    if any(firm) and first and second:
+        first, second = firm[0] or first, firm[1] or second
+        same_value = any(one.readings & two.readings for one in first[:8] for two in second[:8])
+        kind = "date" if first[0].is_month and second[0].is_month else "unit" if same_value else "number"
+        return [_finding(kind, first, second)]
+    return [_finding("one-sided", *firm)] if any(firm) else []
+
+
+def _of_codes(first: Wording, second: Wording) -> list[Finding]:
+    """The same digits, with another letter after them or in another order: 15B against 15C, or 03-04 against 04-03."""
+    if not (first.quantities and second.quantities):
+        return []
+    for one, two in ((one, two) for one in first.quantities[:8] for two in second.quantities[:8]):
+        ours, theirs = first.atoms[one.place : one.place + 3], second.atoms[two.place : two.place + 3]
+        if min(len(ours), len(theirs)) < 2 or not ours[0].isdecimal():
+            continue
+        letters = ours[1] + theirs[1]
+        if (
+            ours[0] == theirs[0]
+            and ours[1] != theirs[1]
+            and len(letters) == 2
+            and letters.isascii()
+            and letters.isalpha()
+        ):
+            return [Finding("unit" if one.measures and two.measures else "number", [(one.place, 2)], [(two.place, 2)])]
+        if ours == theirs[::-1] != theirs and ours[1] in "-/" and len(ours) == 3:
+            return [Finding("number", [(one.place, 3)], [(two.place, 3)])]
+    return []
+
+
+def _is_named(word: Word) -> bool:
+    return word.entry.is_name or (not word.entry.is_known and word.text.isascii())
+
+
+def _grams(wording: Wording, size: int) -> set[tuple[str, ...]]:
+    letters = [atom for atom in wording.atoms if atom.isalnum()]
+    return set(zip(*(letters[at:] for at in range(size)), strict=False))
+
+
+def _containment(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> float:
+    return len(first & second) / max(1, min(len(first), len(second)))
+
+
+def _codes(first: Wording, second: Wording) -> tuple[int, int]:
+    """How many model numbers both sides hold, however they are spaced, and how many each lacks of the other's."""
+    if not (first.quantities and second.quantities):
+        return 0, 0
+    found = [set(_CODE.findall(_INSIDE_CODE.sub("", side.text.lower()))) for side in (first, second)]
+    squashed = ["".join(filter(str.isalnum, side.atoms)) for side in (second, first)]
+    shared = [sum(code in other for code in codes) for codes, other in zip(found, squashed, strict=True)]
+    return max(shared), min(len(codes) - count for codes, count in zip(found, shared, strict=True))
+
+
+class _Comparison:
+    """Finds the conflicts of one pair, in the order in which each step narrows what the next one sees."""
+
+    def __init__(self, first: Wording, second: Wording, lexicon: Lexicon) -> None:
+        self.first, self.second, self.lexicon = first, second, lexicon
+        self.numbers = (
+            unmatched(first.quantities, second.quantities) if first.quantities or second.quantities else [[], []]
+        )
+        self.left = Leftovers(first, second, lexicon)
+        self.synonyms = self.left.synonyms()
+        self.dates, self.opposites, self.rivals = (
+            self.left.rivals("date"),
+            self.left.opposites(),
+            self.left.rivals("family"),
+        )
+        self.synonyms += self.left.spellings()
+        self.rest = self.left.content()
+        self.names = [
+            [word for word in side if _is_named(word)] if first.is_listed and second.is_listed else []
+            for side in self.rest
+        ]
+        self.sizes = [
+            sum(word.entry.role == CONTENT for word in side.words.values()) + len(side.quantities)
+            for side in (first, second)
+        ]
+        self.order = Order()
+        if self.closeness(slack=_ORDER_LOOKED_FOR) > 0:
+            same = {two.entry.key: one.entry.key for one, two in self.synonyms}
+            self.order = compare_order(first, second, same, lexicon)
+
+    def closeness(self, explained: int = 0, slack: float = 0) -> float:
+        """1 if every word has a partner, but for those `explained`, and 0 once a sixth have none."""
+        return min(1.0, max(0.0, 1 + slack - 6 * (sum(map(len, self.rest)) - explained) / (sum(self.sizes) + 2)))
+
+    def _denials(self) -> list[tuple[Finding, float]]:
+        """A denial and an opposite cancel, as in "not safe" and "unsafe"."""
+        opposed = [(finding, self.closeness()) for finding in _of_pairs("opposite", self.opposites)]
+        counts = len(self.first.denials), len(self.second.denials)
+        if counts[0] == counts[1] or (min(counts) and (counts[0] - counts[1]) % 2 == 0):
+            return opposed
+        affirming = self.rest[counts[0] > counts[1]]
+        implicit = self.lexicon.lists["implicit denial"]
+        if opposed or any(
+            word.entry.key in implicit or word.text in implicit or self.lexicon.is_negated(word.text)
+            for word in affirming
+        ):
+            return []
+        # Another word on the side without the denial may say the same, as "closed" says "not open".
+        closeness = self.closeness() * (0.3 if affirming and self.rest[counts[0] < counts[1]] else 1)
+        return [(_finding("denial", self.first.denials, self.second.denials), closeness)]
+
+    def _replacements(self) -> list[tuple[Finding, float]]:
+        found = [(finding, self.closeness()) for finding in _of_pairs("name", self.rivals)]
+        if all(self.names) and not found:
+            return [(_finding("name", *self.names), self.closeness(sum(min(2, len(side)) for side in self.names)))]
+        most = 1 if self.first.text.isascii() else _MOST_LETTERS_REPLACED
+        if all(self.rest) and max(map(len, self.rest)) <= most and len(self.first.denials) == len(self.second.denials):
+            around = [len(side.words) + len(side.quantities) for side in (self.first, self.second)]
+            shared = (
+                len(self.first.words.keys() & self.second.words.keys())
+                + len(self.synonyms)
+                + len(self.first.quantities)
+            )
+            frame = shared / max(1, *(size - len(side) for size, side in zip(around, self.rest, strict=True)))
+            found.append((_finding("word", *self.rest), min(1.0, max(0.0, 2.5 * frame - 1.25))))
+        return found
+
+    def _order(self) -> list[tuple[Finding, float]]:
+        order = self.order
+        if order.traded and not order.turned:
+            keys = {word.entry.key for run in order.traded for word in run}
+            there = [word for word in self.second.sequence if word.entry.key in keys and word.entry.role == CONTENT]
+            runs = [(run[0].place, run[-1].place + run[-1].size - run[0].place) for run in order.traded]
+            return [(Finding("order", runs, [(word.place, word.size) for word in there]), self.closeness(slack=_ORDER_SLACK))]
+        if order.turned and not order.moved and not any(self.rest) and min(self.sizes) >= 3:
+            markers = (
+                [word for word in side.sequence if word.text in self.lexicon.lists["passive"]]
+                for side in (self.first, self.second)
+            )
+            return [(_finding("order", *markers), self.closeness())]
+        return []
+
+    def conflicts(self) -> list[tuple[Finding, float]]:
+        """Each with how close the texts otherwise are."""
+        numbers = _of_codes(self.first, self.second) or _of_quantities(*self.numbers)
+        plain = [*numbers, *_of_pairs("date", self.dates)]
+        if not plain and any(self.names) and not all(self.rest):
+            plain.append(_finding("one-sided", *self.names))
+        return [
+            *((finding, self.closeness()) for finding in plain),
+            *self._denials(),
+            *self._replacements(),
+            *self._order(),
+        ]
+
+    def tallies(self, has_conflict: bool) -> list[float]:
+        first, second, order = self.first, self.second, self.order
+        shares = sorted(len(rest) / max(1, size) for rest, size in zip(self.rest, self.sizes, strict=True))
+        names = sum(
+            word.entry.role == CONTENT and _is_named(word) and key in second.words for key, word in first.words.items()
+        )
+        numbers = min(
+            len(side.quantities) - len(left) for side, left in zip((first, second), self.numbers, strict=True)
+        )
+        named, left = sorted(map(len, self.names)), min(map(len, self.numbers))
+        counts = len(self.synonyms), *named, names, numbers, left, *_codes(first, second)
+        overlaps = (_containment(_grams(first, size), _grams(second, size)) for size in (2, 3))
+        lengths = sorted((len(first.atoms) + 1, len(second.atoms) + 1))
+        moves = order.longest_run, order.moved, order.neighbours_swapped
+        is_whole = not (has_conflict or any(self.rest))
+        return [*shares, float(is_whole), *map(math.log1p, counts), *overlaps, *map(math.log1p, moves), lengths[0] / lengths[1]]
+
+
+class DetailReader:
+    """Reads pairs of token ids by a checkpoint's packed tables."""
+
+    def __init__(self, packed: bytes, unknown_id: int | None, names: Sequence[str] = DETAILS) -> None:
+        if list(names) != DETAILS:
+            raise ValueError("it weighs other details than this code reads")
+        self.packed, self.unknown_id, self.lexicon = packed, unknown_id, lexicon_of(packed)
+        self.wording = lru_cache(_TEXTS_REMEMBERED)(lambda tokens: read_wording(tokens, self.lexicon))
+
+    def __reduce__(self) -> tuple[type["DetailReader"], tuple[bytes, int | None]]:
+        return type(self), (self.packed, self.unknown_id)
+
+    def clash(self, tokens: TokenPair, texts: Sequence[str]) -> Clash | None:
+        has_unknown = all(self.unknown_id in side for side in tokens)
+        first, second = texts
+        return character_clash(first, second, self.lexicon.lines["emoji"]) or (
+            rare_characters(first, second) if has_unknown else None
+        )
+
+    def read(self, pair: TokenPair, texts: Sequence[str] | None = None) -> Details:
+        """`texts` shows what the tokenizer dropped. In either order, the values are exactly the same."""
+        if (pair[1], texts and texts[1]) < (pair[0], texts and texts[0]):
+            return _mirrored(self.read((pair[1], pair[0]), texts and texts[::-1]))
+        kept = kept_places(*pair, self.lexicon.stops, self.lexicon.digits)
+        tokens = without_shared(pair, kept)
+        first, second = self.wording(tuple(tokens[0])), self.wording(tuple(tokens[1]))
+        comparison = _Comparison(first, second, self.lexicon)
+        conflicts = comparison.conflicts()
+        if clash := self.clash(tokens, texts or (first.text, second.text)):
+            conflicts.append((Finding("characters", *clash), comparison.closeness(explained=2)))
+        values = dict.fromkeys(CONFLICTS, 0.0)
+        for finding, closeness in conflicts:
+            values[f"{finding.kind}, close"], values[f"{finding.kind}, apart"] = closeness, 1 - closeness
+        left_out = 1 - sum(map(len, tokens)) / max(1, sum(map(len, pair))) if kept else 0.0
+        findings = [finding for finding, _ in conflicts]
+        return Details(tokens, [*values.values(), *comparison.tallies(bool(conflicts)), left_out], findings, (first, second), kept)
+
+
+def _mirrored(details: Details) -> Details:
+    findings = [Finding(kind, second, first) for kind, first, second in details.findings]
+    (first, second), (one, two) = details.tokens, details.wordings
+    return Details((second, first), details.values, findings, (two, one), details.kept and details.kept[::-1])
+
+
+def read_details(
+    reader: DetailReader | None, pairs: Sequence[TokenPair], texts: Sequence[Sequence[str]] | None = None
+) -> tuple[list[TokenPair], np.ndarray]:
+    """What the encoder reads of each pair, and the pair's values. A model without a reader has none."""
+    if reader is None:
+        return list(pairs), np.empty((len(pairs), 0), dtype=np.float32)
+    tokens, values = [], np.empty((len(pairs), len(DETAILS)), dtype=np.float32)
+    for at, pair in enumerate(pairs):
+        details = reader.read(pair, texts[at] if texts else None)
+        tokens.append(details.tokens)
+        values[at] = details.values
+    return tokens, values

@@ -1,0 +1,47 @@
+"""Fits a starter to the user's own texts, without labels: which words are rare, and where the scores part."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+
+from ...data.pairs import TextPair
+from ...portable.arrays import sigmoid
+from ...portable.rarity import rarities
+from ..model import ModelScorer
+
+_LEAST_TEXTS, _LEAST_SCORES, _MOST_PAIRS = 200, 200, 1000
+# The logits among which a parting is looked for, the blur of their histogram, and how deep a valley must be.
+_CANDIDATES, _BLUR, _DEPTH = np.linspace(-2, 2, 41), 0.4, 0.5
+
+
+def parting(logits: np.ndarray) -> float:
+    """The bottom of a clear valley between two heaps of scores, or else 0, where the prior puts it."""
+    if len(logits) < _LEAST_SCORES:
+        return 0.0
+    grid = np.linspace(-6, 6, 121)
+    density = np.exp(-(((grid[:, None] - logits.clip(-6, 6)) / _BLUR) ** 2) / 2).sum(1)
+    near = np.flatnonzero((grid >= _CANDIDATES[0]) & (grid <= _CANDIDATES[-1]))
+    lowest = near[density[near].argmin()]
+    is_valley = near[0] < lowest < near[-1] and density[lowest] < _DEPTH * min(
+        density[:lowest].max(), density[lowest:].max()
+    )
+    return float(grid[lowest]) if is_valley else 0.0
+
+
+def adapted(starter: ModelScorer, texts: Sequence[str], pairs: Sequence[TextPair] = ()) -> ModelScorer:
+    """A copy that shares the encoder. Its threshold moves only if there are `pairs`."""
+    source = starter.trainable
+    if source is None or len(set(texts)) < _LEAST_TEXTS:
+        return starter
+    shared = {id(part): part for part in (source.backbone, source.tables, source.detail_reader)}
+    backend = copy.deepcopy(starter.backend, shared)
+    scorer, model = ModelScorer(backend, starter.tokenizer), backend.trainable
+    assert model is not None and model.classifier.rarity is not None
+    table = model.classifier.rarity.table
+    # Halfway, and only downwards: the prior was fitted without these, and a word that all texts hold says least.
+    found = table.new_tensor(rarities(scorer.tokenizer, texts, len(table)))
+    table.copy_(table.minimum((table + found) / 2))
+    cut = parting(scorer.score(pairs[:: 1 + len(pairs) // _MOST_PAIRS]).logits[:, 0])
+    scorer.decision = scorer.decision.at(round(float(sigmoid(np.array(cut))), 4))
+    return scorer

@@ -1,0 +1,64 @@
+"""Builds a starter on an encoder. The prior's weights are for standardised numbers, so they suit any encoder's scale."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ...data.pairs import TextPair
+from ...modeling import BiEncoderForSequenceClassification
+from ...portable.rarity import LEAST_TEXTS
+from ...terminal import quiet_libraries
+from ..backends import Placement
+from ..backends.pytorch import TorchBackend, choose_device, probe_numbers, standardise
+from ..decision import Decision
+from ..model import ModelScorer
+from ..tokenizer import TextTokenizer
+
+PRIOR = Path(__file__).with_name("prior.json")
+_SMALL_WORD = 0.35
+
+
+def written_pairs() -> tuple[list[TextPair], list[float]]:
+    """Model-written and model-labelled: each text with a paraphrase, and with another text on its subject."""
+    rows = [line.split("\t") for line in Path(__file__).with_name("pairs.tsv").read_text("utf-8").splitlines()[1:]]
+    return [(text, other) for text, *others in rows for other in others], [1.0, 0.0] * len(rows)
+
+
+def untrained(folder: Path, placement: Placement) -> ModelScorer:
+    """With its numbers standardised on the written pairs, and with no weights yet."""
+    device = choose_device(placement.device)
+    with quiet_libraries():
+        model, tokenizer = BiEncoderForSequenceClassification.from_backbone(
+            folder, co_attention=False, head_size=1, least_texts=LEAST_TEXTS
+        )
+    head, reader = model.classifier, model.detail_reader
+    assert head.rarity and reader
+    # The MLP adds nothing yet, and its random start would give each load another fingerprint.
+    for weight in head.hidden.parameters():
+        weight.data.zero_()
+    lists = reader.lexicon.lists["function"]
+    spelt = (piece.decode(errors="replace").lower() for piece in reader.lexicon.pieces)
+    is_small = [
+        (word[:1] == " " and word.strip() in lists)
+        or (word in lists
+        and not word.isascii())
+        or not any(map(str.isalnum, word))
+        for word in spelt
+    ]
+    head.rarity.table[torch.tensor(is_small)] = _SMALL_WORD
+    scorer = ModelScorer(TorchBackend(model.to(device), placement.dtype), TextTokenizer.of(tokenizer))
+    standardise(model, probe_numbers(scorer, model, written_pairs()[0]).round(4))
+    return scorer
+
+
+def build_starter(folder: Path, placement: Placement) -> ModelScorer:
+    scorer, prior = untrained(folder, placement), json.loads(PRIOR.read_bytes())
+    probe = scorer.trainable.classifier.probe if scorer.trainable else None
+    assert probe
+    probe.linear.weight.data[0] = torch.from_numpy(np.array(prior["weights"]))
+    probe.linear.bias.data[0] = prior["bias"]
+    scorer.settings.starter = True
+    scorer.decision = Decision(scorer.decision.kinds, thresholds={scorer.decision.heads[0]: {"all": 0.5}})
+    return scorer
