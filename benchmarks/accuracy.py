@@ -1,4 +1,4 @@
-"""Our default recipe against the peer's best: the same backbone and pairs, one epoch, three seeds."""
+"""Our default recipe against the peer's best: the same backbone and pairs, for one epoch."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from likewise.portable.yes_no import YesNo
 from likewise.training.linear import fit_calibration
 
 from . import peer
-from .harness import SEEDS, Bench
+from .harness import Bench
 from .splits import MULTILINGUAL, Task
 from .yes_no import mean_metrics, paired_gain
 
@@ -101,10 +101,10 @@ def peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) 
 
 def against_peer(bench: Bench, task: Task) -> dict[str, Any]:
     recipe, rate = choose_peer(bench, task)
-    folders = [bench.model(task, seed=seed) for seed in SEEDS]
+    folders = [bench.model(task, seed=seed) for seed in task.seeds]
     ours, theirs = (
         [bench.answers(folder, task.test) for folder in folders],
-        [peer_answers(bench, task, recipe, rate, seed) for seed in SEEDS],
+        [peer_answers(bench, task, recipe, rate, seed) for seed in task.seeds],
     )
     return {
         "pairs": len(task.test),
@@ -141,6 +141,8 @@ def main() -> None:
 
     for task in bench.tasks.values():
         bench.measure(f"{task.name}/against peer", against_peer, bench, task)
+    bench.conflicts = False
+    for task in bench.tasks.values():
         variants(task, "default", "two-epochs", "cross", "quick")
         for recipe in (peer.CROSS_ENCODER, "OnlineContrastiveLoss"):
             bench.measure(f"{task.name}/test/{recipe}", peer_on_test, bench, task, recipe)

@@ -78,6 +78,7 @@ def rules(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, Any]:
 
 def main() -> None:
     bench = Bench("long_texts", __doc__)
+    bench.conflicts = False
     pairs = read_pairs(bench.data / "sohu2021/short-long.jsonl", positive=">0")
     for architecture in RECIPES:
         bench.measure(f"{architecture}/methods", cross_validate, bench, pairs, architecture)

@@ -22,6 +22,7 @@ class Task:
     size: int | None
     files: dict[str, list[Path]]
     implies: tuple[str, ...] = ()
+    seeds: tuple[int, ...] = (0, 1, 2)
 
     @cached_property
     def all_training_pairs(self) -> Pairs:
@@ -51,5 +52,5 @@ def tasks(data: Path) -> dict[str, Task]:
     return {
         "quora": Task("quora", ENGLISH, 6000, {split: [data / f"qqp/{split}.csv"] for split in splits}),
         "paws": Task("paws", ENGLISH, 4000, {split: [data / f"paws/{split}.tsv"] for split in splits}),
-        "sohu": Task("sohu", MULTILINGUAL, 1500, sohu, ("B:A",)),
+        "sohu": Task("sohu", MULTILINGUAL, 1500, sohu, ("B:A",), seeds=(0,)),
     }

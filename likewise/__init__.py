@@ -8,11 +8,13 @@ from .errors import LikewiseError
 if TYPE_CHECKING:
     from .data.loading import read_pairs
     from .exporting.exporter import export
+    from .labelling.labeller import Labeller
     from .matcher import Index, Matcher
     from .model_cards.publishing import publish
     from .training.recipe import Recipe
     from .training.trainer import PairTrainer
     from .training.workflows.adapt import adapt
+    from .training.workflows.audit import audit
     from .training.workflows.calibrate import calibrate
     from .training.workflows.distill import distill
     from .training.workflows.ensemble import ensemble
@@ -23,10 +25,12 @@ __version__ = "0.1.0"
 # Loaded on first use, because torch and transformers take seconds to import.
 _HOMES = {
     "Index": "matcher",
+    "Labeller": "labelling.labeller",
     "Matcher": "matcher",
     "PairTrainer": "training.trainer",
     "Recipe": "training.recipe",
     "adapt": "training.workflows.adapt",
+    "audit": "training.workflows.audit",
     "calibrate": "training.workflows.calibrate",
     "distill": "training.workflows.distill",
     "ensemble": "training.workflows.ensemble",
@@ -38,11 +42,13 @@ _HOMES = {
 
 __all__ = [
     "Index",
+    "Labeller",
     "LikewiseError",
     "Matcher",
     "PairTrainer",
     "Recipe",
     "adapt",
+    "audit",
     "calibrate",
     "distill",
     "ensemble",

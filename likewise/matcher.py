@@ -1,5 +1,6 @@
 """`Matcher` and `Index`: the two classes that users predict with, and the only place that joins the layers."""
 
+import os
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -13,7 +14,7 @@ from .data.arguments import as_items, as_pairs, as_texts, is_table
 from .data.consistency import pairs_to_score
 from .data.loading import load_pairs
 from .data.pairs import Pairs, TextPair
-from .data.record_sets import RecordSet, read_both, read_records
+from .data.record_sets import RecordSet, read_alone, read_both
 from .data.seen import Seen
 from .errors import LikewiseError
 from .evaluation.evaluating import evaluate
@@ -26,8 +27,8 @@ from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction, decide
 from .scoring.protocol import Scorer
-from .scoring.starter import MULTILINGUAL, UNCALIBRATED
-from .scoring.starter.adapting import adapted
+from .scoring.starter import MULTILINGUAL, UNCALIBRATED, default_encoder
+from .scoring.starter.adapting import adapted, share_an_encoder
 from .search.clustering import Clusters, cluster, too_long
 from .search.collection import Collection
 from .search.ranking import CANDIDATES, Hit, search
@@ -221,9 +222,13 @@ class Matcher:
         linker.learn(answers)
         return linker
 
-    def clusters(self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any) -> Clusters:
+    def clusters(
+        self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any
+    ) -> Clusters:
         """As `dedupe`, with what else is known of each text."""
-        records = read_records(texts, ReadOptions.of(options)) if options or labels is not None or is_table(texts) else None
+        has_fields = is_table(texts) or isinstance(texts, RecordSet | os.PathLike) or _is_list_of_records(texts)
+        is_read = has_fields or options or labels is not None
+        records = read_alone(texts, ReadOptions.of(options), with_ids=labels is not None) if is_read else None
         cleaned = records.texts if records else as_texts(texts)
         matcher = self.adapted(cleaned)
         if records is None or (labels is None and len(records.fields) == 1):
@@ -231,7 +236,9 @@ class Matcher:
         cut = too_long(matcher.scorer, cleaned)
         return Clusters(matcher._linker([records], labels, head).clusters(_one_probability(threshold), cut), cut)
 
-    def dedupe(self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any) -> np.ndarray:
+    def dedupe(
+        self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any
+    ) -> np.ndarray:
         """A cluster number for each text or record, counted in order of first appearance.
 
         Args:
@@ -244,7 +251,15 @@ class Matcher:
         return self.clusters(texts, head, labels=labels, threshold=threshold, **options).numbers
 
     def links(
-        self, left: Any, right: Any, labels: Any = None, *, many: bool = False, head: str | None = None, threshold: float | None = None, **options: Any
+        self,
+        left: Any,
+        right: Any,
+        labels: Any = None,
+        *,
+        many: bool = False,
+        head: str | None = None,
+        threshold: float | None = None,
+        **options: Any,
     ) -> "Links":
         """As `link`, without pandas."""
         from .linking.results import Links
@@ -276,6 +291,10 @@ class Matcher:
             self.seen.save(folder, self.scorer.fingerprint(as_saved=True))
 
 
+def _is_list_of_records(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
+
+
 def _one_probability(threshold: Threshold) -> float:
     if isinstance(threshold, Mapping) or not 0 <= (threshold or 0) <= 1:
         raise LikewiseError("For records, the threshold is one probability, from 0 to 1.")
@@ -291,6 +310,14 @@ def card_in(folder: Path) -> str | None:
 
 def as_matcher(model: Matcher | PathLike) -> Matcher:
     return model if isinstance(model, Matcher) else Matcher.from_pretrained(model)
+
+
+def matcher_for(model: Matcher | PathLike | None, texts: Sequence[str], **placement: Any) -> Matcher:
+    """The model that is given, or else the default starter for these texts."""
+    if model is None:
+        model = default_encoder(texts)
+        note(f"No model is named, so the starter is built on {model}.")
+    return model if isinstance(model, Matcher) else Matcher.from_pretrained(model, **placement)
 
 
 class Index:
@@ -392,6 +419,11 @@ class Index:
                 latest.add(self.matcher.scorer, texts, ids)
             self.collection = latest
 
+    @staticmethod
+    def _own_starter(folder: Path, plain: Matcher) -> Matcher | None:
+        own = Matcher._read(folder / INDEX_MODEL, Placement())
+        return own if own.is_starter and share_an_encoder(own.scorer.embedder, plain.scorer.embedder) else None
+
     @classmethod
     def load(cls, folder: PathLike, matcher: Matcher | PathLike | None = None) -> "Index":
         """Open a saved index.
@@ -406,7 +438,12 @@ class Index:
             with damage_reported(path):
                 about = read_versioned(path / INDEX_ABOUT, "index")
                 model = as_matcher(path / INDEX_MODEL if matcher is None else matcher)
-                if about["model"] != model.scorer.fingerprint(as_saved=matcher is None):
+                is_own = matcher is None
+                if not is_own and model.is_starter and about["model"] != model.scorer.fingerprint():
+                    # The index's starter is adapted to its texts.
+                    own = cls._own_starter(path, model)
+                    model, is_own = own or model, own is not None
+                if about["model"] != model.scorer.fingerprint(as_saved=is_own):
                     raise LikewiseError(
                         f"{folder} was built with another model. Use that one, or build the index again."
                     )

@@ -87,7 +87,9 @@ class PairModel(PreTrainedModel):
     @cached_property
     def detail_reader(self) -> DetailReader | None:
         return (
-            DetailReader(self.tables.cpu().numpy().tobytes(), self.config.unk_token_id, self.config.details) if self.config.details else None
+            DetailReader(self.tables.cpu().numpy().tobytes(), self.config.unk_token_id, self.config.details)
+            if self.config.details
+            else None
         )
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -1,4 +1,4 @@
-"""Run by .ci/check-old-loaders: `save` with this checkout, and then `load` with another transformers and no likewise."""
+"""Run by .ci/check-old-loaders: `save` with this checkout, and then `load` with another transformers alone."""
 
 import json
 import sys

@@ -26,8 +26,10 @@ from likewise.training.linear import minimise
 
 C = 0.1
 FIRST_TALLY = 32
+# These pairs share no subject, so they can't show what a user's texts will: that a rare word without a partner counts.
+RARE_WORDS, LEAST_FOR_RARE_WORDS = 9, 0.25
 # The cosine and its logarithm, and each side's best cosines, weighted by rarity.
-SIGNS = {0: 1, 1: -1, 9: 1, 23: 1}
+SIGNS = {0: 1, 1: -1, RARE_WORDS: 1, 23: 1}
 SIGNS |= {FIRST_TALLY + TALLIES.index(name): -1 for name in ("least unmatched", "most unmatched")}
 SIGNS |= {FIRST_TALLY + TALLIES.index("all matched"): 1}
 
@@ -63,6 +65,7 @@ def main() -> None:
         return YesNo().loss(scores[:, None], labels[:, None]).sum() / 2 + weights[:-1].square().sum() / (2 * C)
 
     bounds: list[tuple[float | None, float | None]] = [(0, None) if sign > 0 else (None, 0) for sign in SIGNS.values()]
+    bounds[list(SIGNS).index(RARE_WORDS)] = LEAST_FOR_RARE_WORDS, None
     fitted, weights = minimise(loss, np.zeros(len(SIGNS) + 1), [*bounds, (None, None)]), np.zeros(inputs.shape[1])
     weights[list(SIGNS)] = fitted[:-1]
     PRIOR.write_text(json.dumps({"weights": weights.round(3).tolist(), "bias": round(fitted[-1], 3)}) + "\n")

@@ -1,5 +1,6 @@
 """Opens the backbone that a run asks for, or says why it can't be used."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from ..errors import LikewiseError, first_line
 from ..scoring.tokenizer import TextTokenizer
 from ..storage.layouts import SEEN
 from ..storage.reading import locate_backbone
+from ..storage.staging import full_disk_reported
 from ..terminal import quiet_libraries
 from .recipe import DEFAULT_BACKBONE
 
@@ -21,7 +23,7 @@ def opening_backbone(name: str | None, allow_pickle: bool = False) -> Iterator[P
     if name is None:
         raise LikewiseError("This recipe was run on a backbone from a local folder. Name it again with --backbone.")
     try:
-        with quiet_libraries():
+        with quiet_libraries(), full_disk_reported(Path(tempfile.gettempdir())):
             yield locate_backbone(name, allow_pickle)
     except MemoryError:
         raise

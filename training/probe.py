@@ -27,7 +27,7 @@ def _sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
 
 
 def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.ndarray, seed: int) -> np.ndarray:
-    """Some rows for each conflict and head. Conflicts are rare, and a plain sample would leave their prior unchallenged."""
+    """Some rows for each conflict and head. A plain sample has too few to challenge the prior."""
     order = np.random.default_rng(seed).permutation(len(pairs))[:_PAIRS_SEARCHED]
     has = scorer.prepare([pairs[row] for row in order]).details[:, : len(CONFLICTS) : 2] > 0.5
     given = np.unique(~np.isnan(targets[order]), axis=1)

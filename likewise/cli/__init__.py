@@ -8,7 +8,7 @@ import typer
 
 from ..errors import LikewiseError, first_line
 from ..terminal import printable
-from . import building, checking, collections, using
+from . import building, checking, collections, linking, using
 from .options import OnceEach
 
 app = typer.Typer(
@@ -19,7 +19,11 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for _command in (
+    collections.dedupe,
+    linking.link,
+    linking.label,
     checking.check,
+    checking.audit,
     building.train,
     using.predict,
     using.explain,
@@ -32,7 +36,6 @@ for _command in (
     building.export,
     collections.index,
     collections.search,
-    collections.dedupe,
 ):
     app.command(cls=OnceEach)(_command)
 

@@ -1,8 +1,12 @@
-"""`check`: how files are read, and what is wrong with their pairs."""
+"""Commands that look at labelled pairs: how they are read, and what is wrong with them."""
 
-from typing import Any
+from dataclasses import astuple
+from typing import Annotated, Any
+
+from typer import Option
 
 from ..tables.options import ReadOptions
+from ..terminal import note
 from . import options as flag
 from .display import show, show_json
 
@@ -32,3 +36,21 @@ def check(data: flag.Files, as_json: flag.AsJson = False, **flags: Any) -> None:
         show(f"  {head}: {shown_counts(counts)}")
     for finding in report["findings"]:
         show(finding)
+
+
+@flag.takes("overwrite", "verbatim", *flag.LABELLED_PAIRS)
+def audit(
+    data: flag.Files,
+    output: flag.OutputFile = None,
+    backbone: Annotated[str | None, Option(help="A sentence encoder. Default: the starter's.")] = None,
+    **flags: Any,
+) -> None:
+    """Rank labels by how likely they are wrong, with the reason for each."""
+    from ..training.workflows.audit import COLUMNS, suspects
+    from .files import Destination
+
+    with Destination.taken_from(output, flags).claimed("audit", data, [], "\n".join([*COLUMNS, ""])) as write:
+        found = suspects(data, backbone, **flags)
+        write(COLUMNS, (list(astuple(suspect)) for suspect in found), {})
+    doubted, chained = sum(each.suspicion > 0.5 for each in found), sum(bool(each.chain) for each in found)
+    note(f"Of {len(found):,} labels, {doubted:,} go against the model, and {chained:,} stand in a contradicting chain.")

@@ -11,13 +11,12 @@ from ..storage.outputs import folder_output
 from ..tables.options import ReadOptions
 from . import options as flag
 from .display import show, show_json, show_table
-from .using import open_matcher
+from .opening import model_and, open_matcher
 
 
 @flag.takes("overwrite", "id", *flag.PLACEMENT, *flag.TEXTS)
 def index(
-    model: flag.Model,
-    file: flag.File,
+    arguments: flag.ModelAndFile,
     output: flag.OutputFolder,
     add: Annotated[bool, Option("--add", help="Add to the index at --output.")] = False,
     **flags: Any,
@@ -25,11 +24,14 @@ def index(
     """Encode a collection of texts once, for `search`."""
     from ..data.records import read_collection
 
+    model, (file,) = model_and(arguments, "FILE")
     placement, overwrite = flag.taken_out(flags, flag.PLACEMENT), flags.pop("overwrite", False)
     with folder_output(output, [INDEX], overwrite or add, [file], wait=add):
         texts, ids = read_collection(file, ReadOptions.of(flags))
-    matcher = open_matcher(model, placement)
-    built = likewise.Index.load(output, matcher) if add else likewise.Index(matcher)
+    if add:
+        built = likewise.Index.load(output, open_matcher(model, placement) if model else None)
+    else:
+        built = likewise.Index(open_matcher(model, placement, texts).adapted(texts))
     built.add(texts, ids)
     built.save(output, overwrite)
     show(f"Saved {output}: {len(built):,} texts, {built.bytes_per_text():,} bytes each, and a copy of the model.")
@@ -67,18 +69,19 @@ def search(
         show_table(list(rows[0]), [list(row.values()) for row in rows])
 
 
-@flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.TEXTS)
+@flag.takes("labels", "head", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
 def dedupe(
-    model: flag.Model,
-    file: flag.File,
+    arguments: flag.ModelAndFile,
     output: flag.OutputFile = None,
-    head: Annotated[str | None, Option(help="The head that decides. Default: all must say yes.")] = None,
     threshold: flag.Thresholds = None,
     **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
     from .files import Destination, dedupe_file
 
+    model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
-    deciding = {"head": head, "threshold": flag.parse_thresholds(threshold)}
-    dedupe_file(lambda: open_matcher(model, placement), file, destination, ReadOptions.of(flags), **deciding)
+    deciding = flag.taken_out(flags, ("labels", "head")) | {"threshold": flag.parse_thresholds(threshold)}
+    dedupe_file(
+        lambda texts: open_matcher(model, placement, texts), file, destination, ReadOptions.of(flags), **deciding
+    )

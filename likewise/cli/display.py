@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 def show(text: str) -> None:
     if is_main_process():
-        print(printable(text))
+        print(printable(text), flush=True)
 
 
 def show_json(value: Any) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.record_sets import fields_alone, from_table
 from ..data.records import Records
 from ..data.texts import row_text
 from ..errors import LikewiseError
@@ -30,6 +31,8 @@ _ARROW_TYPES = {"f": "double", "i": "int8", "U": "string"}
 _PREDICTED = r"(.+_(probability|decision|score|class)(_\d+)?\n){2,}truncated(_\d+)?\n"
 _CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
 
+# Is given some of the texts that the model is for.
+Load = Callable[[Sequence[str]], Matcher]
 Write = Callable[[list[str], Iterable[list[Any]], dict[str, Any]], None]
 
 
@@ -114,7 +117,7 @@ def _scored_rows(
 
 
 def predict_file(
-    load: Callable[[], Matcher],
+    load: Load,
     source: Any,
     destination: Destination,
     options: ReadOptions,
@@ -126,7 +129,9 @@ def predict_file(
         destination.claimed("predict", [source], table.columns, _PREDICTED) as write,
     ):
         table.report()
-        matcher, count = load(), 0
+        sides = Columns(table, options).text_pair()
+        sample = [(row_text(table, row, sides[0]), row_text(table, row, sides[1])) for row in next(_chunks(table))]
+        matcher, count = load([text for pair in sample for text in pair]).adapted(pairs=filter(all, sample)), 0
         columns = matcher.predict([], threshold=threshold).table
         added = {name: _ARROW_TYPES[cells.dtype.kind] for name, cells in columns.items()} | {"truncated": "int8"}
 
@@ -141,17 +146,17 @@ def predict_file(
         note(f"Saved {destination.output}: {count:,} rows.")
 
 
-def dedupe_file(
-    load: Callable[[], Matcher], source: Any, destination: Destination, options: ReadOptions, **deciding: Any
-) -> None:
+def dedupe_file(load: Load, source: Any, destination: Destination, options: ReadOptions, **deciding: Any) -> None:
     """Adds each row's cluster, and the text of that cluster's first row as its representative."""
     with (
         open_table(source, options, single_texts=True) as table,
-        destination.claimed("dedupe", [source], table.columns, _CLUSTERED) as write,
+        destination.claimed("dedupe", [source, deciding.get("labels")], table.columns, _CLUSTERED) as write,
     ):
-        records, firsts = Records(table, options), dict[int, str]()
-        texts = [record.text for record in records]
-        clusters = load().clusters(texts, **deciding)
+        fields, has_labels = fields_alone(table, options), "labels" in deciding
+        records, firsts = Records(table, options, fields=fields), dict[int, str]()
+        whole = from_table(table, options, fields, with_ids=has_labels) if has_labels or len(fields) > 1 else None
+        texts = whole.texts if whole else [record.text for record in records]
+        clusters = load(texts).clusters(whole or texts, **deciding)
 
         def rows() -> Iterator[list[Any]]:
             for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):

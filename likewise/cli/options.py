@@ -14,7 +14,6 @@ from ..portable.kind_registry import FLAGGED_KINDS, KINDS
 from ..training.recipe import Recipe
 
 Model = Annotated[str, Argument(help="A model, ensemble or export: a folder or a Hub id.")]
-File = Annotated[str, Argument(help="A file, - for standard input, or a Hub data set.")]
 Files = Annotated[list[str], Argument(help="Files, - for standard input, or Hub data sets.")]
 OutputFolder = Annotated[str, Option("--output", "-o", help="The folder to write.")]
 OutputFile = Annotated[
@@ -25,6 +24,16 @@ RequiredDev = Annotated[list[str], Option(help="Labelled pairs that no model was
 Thresholds = Annotated[
     list[str] | None, Option(metavar="P|HEAD=P", help="Decide at this probability, and not at the saved one.")
 ]
+
+
+def after_model(names: str, text: str) -> Any:
+    model = (
+        "MODEL is a folder or a Hub id: a model, an ensemble, an export or a sentence encoder. Default: the starter."
+    )
+    return Argument(metavar=f"[MODEL] {names}", help=f"{text} {model}", show_default=False)
+
+
+ModelAndFile = Annotated[list[str], after_model("FILE", "A file, - for standard input, or a Hub data set.")]
 
 
 def _value(kind: Any, text: str, metavar: str | None = None) -> Any:
@@ -73,6 +82,9 @@ FLAGS = {
     "int8": _switch("int8", "Quantise the encoder."),
     "public": _switch("public", "Let anyone see it."),
     "revision": _value(str, "The branch to commit to."),
+    "labels": _value(str, "Answers, as `label` saves them. They are obeyed, and improve the rest.", "FILE"),
+    "many": _switch("many", "Let a record have several partners."),
+    "head": _value(str, "The head that decides. Default: all must say yes."),
     "against": _value(str, "Another model, for a paired comparison."),
     "device": _value(str, "Such as cpu, cuda:1 or mps. Default: a GPU, if there is one."),
     "dtype": _value(str, "The encoder's arithmetic: float32, bfloat16 or float16. Default: half on CUDA alone."),

@@ -1,36 +1,28 @@
 """Commands that use a model on pairs, and publish it."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument
 
 import likewise
 
-from ..processes import is_launched, processes
 from ..tables.options import ReadOptions
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics, show_mistakes
-
-if TYPE_CHECKING:
-    from ..matcher import Matcher
-
-
-def open_matcher(model: str, placement: dict[str, Any]) -> "Matcher":
-    """Under a launcher, each process takes its own device."""
-    launched = {"device": str(processes().device)} if is_launched() else {}
-    return likewise.Matcher.from_pretrained(model, **launched | placement)
+from .opening import model_and, open_matcher
 
 
 @flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.PAIRS)
 def predict(
-    model: flag.Model, file: flag.File, output: flag.OutputFile = None, threshold: flag.Thresholds = None, **flags: Any
+    arguments: flag.ModelAndFile, output: flag.OutputFile = None, threshold: flag.Thresholds = None, **flags: Any
 ) -> None:
     """Add each head's answer to every row of a file."""
     from .files import Destination, predict_file
 
+    model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
     predict_file(
-        lambda: open_matcher(model, placement),
+        lambda texts: open_matcher(model, placement, texts),
         file,
         destination,
         ReadOptions.of(flags),
@@ -57,15 +49,16 @@ def evaluate(
 
 @flag.takes(*flag.PLACEMENT)
 def explain(
-    model: flag.Model,
-    text_a: Annotated[str, Argument(help="The first text.")],
-    text_b: Annotated[str, Argument(help="The second text.")],
+    arguments: Annotated[list[str], flag.after_model("TEXT TEXT", "The two texts.")],
     as_json: flag.AsJson = False,
     threshold: flag.Thresholds = None,
     **placement: Any,
 ) -> None:
     """Say why a model answers as it does for two texts."""
-    explanation = open_matcher(model, placement).explain(text_a, text_b, threshold=flag.parse_thresholds(threshold))
+    model, texts = model_and(arguments, "TEXT TEXT")
+    explanation = open_matcher(model, placement, texts).explain(
+        texts[0], texts[1], threshold=flag.parse_thresholds(threshold)
+    )
     show_json(explanation.to_dict()) if as_json else show(str(explanation))
 
 

@@ -67,7 +67,9 @@ def _check_ids(records: RecordSet, lines: list[int]) -> None:
     first_line: dict[str, int] = {}
     for given, line in zip(records.ids, lines, strict=True):
         if given is None:
-            raise LikewiseError(f"{records.name}, line {line}: the id is blank. Fill it in, or choose a column with --id.")
+            raise LikewiseError(
+                f"{records.name}, line {line}: the id is blank. Fill it in, or choose a column with --id."
+            )
         if first_line.setdefault(id_key(given), line) != line:
             raise LikewiseError(
                 f"{records.name}: the id {given!r} is repeated, on lines {first_line[id_key(given)]} and {line}. "
@@ -82,25 +84,43 @@ def from_table(table: Table, options: ReadOptions, fields: Fields | None = None,
         raise LikewiseError(f"{table.name} is empty: it has no records to compare. Give a table with a row for each.")
     records = Records(table, options, with_ids, fields)
     read, labels = list(records), names.distinct([table.columns[at] for at in fields])
-    texts = {label: [row_text(table, record.row, [at]) for record in read] for label, at in zip(labels, fields, strict=True)}
+    texts = {
+        label: [row_text(table, record.row, [at]) for record in read] for label, at in zip(labels, fields, strict=True)
+    }
     ids = list(range(len(read))) if records.id_column is None else [record.id for record in read]
-    found = RecordSet(table.name, table.columns, [record.row.cells for record in read], ids, texts, records.id_column, table.types)
+    found = RecordSet(
+        table.name, table.columns, [record.row.cells for record in read], ids, texts, records.id_column, table.types
+    )
     _check_ids(found, [record.row.line for record in read])
     return found
 
 
-def read_records(source: Any, options: ReadOptions) -> RecordSet:
+def fields_alone(table: Table, options: ReadOptions) -> Fields:
+    """For finding duplicates. Beside a column that plainly is the text, a date or an agent says nothing of them."""
+    columns = Columns(table, options)
+    if options.text or len(columns.likely_texts()) == 1:
+        return columns.single_text()
+    return _all_fields(table, options)
+
+
+def _read(source: Any, options: ReadOptions, is_alone: bool, with_ids: bool) -> RecordSet:
     if isinstance(source, RecordSet):
         return source
     if isinstance(source, list | tuple) and source and all(isinstance(item, str) for item in source):
         source = {"text": source}
     with open_table(source, options, single_texts=True) as table:
-        return from_table(table, options)
+        return from_table(table, options, fields_alone(table, options) if is_alone else None, with_ids)
+
+
+def read_alone(source: Any, options: ReadOptions, with_ids: bool = True) -> RecordSet:
+    return _read(source, options, True, with_ids)
 
 
 def read_both(left: Any, right: Any, options: ReadOptions) -> tuple[RecordSet, RecordSet]:
-    first, second = read_records(left, options), read_records(right, options)
+    first, second = (_read(source, options, is_alone=False, with_ids=True) for source in (left, right))
     known = {names.plain(name) for records in (first, second) for name in records.columns}
     if missing := [name for name in listed(options.text) if names.plain(name) not in known and not name.isdecimal()]:
-        raise LikewiseError(f"Neither table has the column {missing[0]!r}. They have {first.columns} and {second.columns}.")
+        raise LikewiseError(
+            f"Neither table has the column {missing[0]!r}. They have {first.columns} and {second.columns}."
+        )
     return first, second

@@ -71,6 +71,10 @@ def _placed(model: ModelScorer, pair: Sequence[str]) -> tuple[list[Placed], dict
     return sides, found | tallies
 
 
+def conflicts_in_words(model: ModelScorer, pair: Sequence[str]) -> list[str]:
+    return [evidence.text for kind, evidence in _placed(model, pair)[1].items() if kind not in _TALLIES]
+
+
 def _certain(scorer: Scorer, pair: tuple[str, str]) -> str | None:
     answers = {int(model.prepare([pair]).known[0]) for model in scorer.models}
     if len(answers) > 1 or OPEN in answers:

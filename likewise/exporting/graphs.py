@@ -28,7 +28,8 @@ class _Head(nn.Module):
         self.head, self.calibration = model.classifier, model.calibration
 
     def forward(self, *tensors: Tensor) -> Tensor:
-        return self.calibration(self.head(Side(*tensors[:3]), Side(*tensors[3:6]), tensors[6]))
+        details = tensors[6] if len(tensors) > 6 else torch.empty(0)
+        return self.calibration(self.head(Side(*tensors[:3]), Side(*tensors[3:6]), details))
 
 
 def _trace(module: nn.Module, inputs: tuple[Tensor, ...], names: list[str], shapes: Any) -> Any:
@@ -60,8 +61,9 @@ def trace_graphs(model: PairModel) -> list[Any]:
             torch.ones(2, windows, width * len(model.config.pooling)),
         )
     )
-    details = torch.zeros(2, max(1, len(model.config.details)))
+    details = [torch.zeros(2, len(model.config.details))] if model.config.details else []
+    shapes = (*[free] * len(sides), *[{0: Dim.DYNAMIC}] * len(details))
     return [
         _trace(_Encoder(model), grids, ENCODER_INPUTS, (free, free)),
-        _trace(_Head(model), (*sides, details), HEAD_INPUTS, ((*[free] * len(sides), {0: Dim.DYNAMIC}),)),
+        _trace(_Head(model), (*sides, *details), HEAD_INPUTS[: len(shapes)], (shapes,)),
     ]

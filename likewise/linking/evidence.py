@@ -42,7 +42,9 @@ class Records:
 
     def _near(self, asking: slice, among: slice, count: int) -> np.ndarray:
         found = Nearest(self.vectors[among]).search(self.vectors[asking], count)
-        by_meaning = np.column_stack([np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)])
+        by_meaning = np.column_stack(
+            [np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)]
+        )
         grams = (field.characters for field in dict.fromkeys([self.fields.of_main, self.fields.of_whole]))
         by_characters = [nearest(vectors[asking], vectors[among], count) for vectors in grams]
         return np.concatenate([by_meaning, *by_characters]) + np.array([asking.start, among.start])
@@ -64,7 +66,10 @@ class Records:
 
     def model_logits(self, pairs: np.ndarray, decision: Decision, heads: list[int], tick: Tick) -> np.ndarray:
         """How far the least convinced of these heads stands above its threshold."""
-        cuts, parts = logit(np.array([decision.threshold(head) for head in decision.heads]).clip(1e-6, 1 - 1e-6)), [np.zeros(0)]
+        cuts, parts = (
+            logit(np.array([decision.threshold(head) for head in decision.heads]).clip(1e-6, 1 - 1e-6)),
+            [np.zeros(0)],
+        )
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
             part = pairs[start : start + _PAIRS_AT_ONCE].tolist()
             logits = self.scorer.score([(self.texts[first], self.texts[second]) for first, second in part]).logits

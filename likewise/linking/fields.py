@@ -1,4 +1,4 @@
-"""Compares records field by field. Columns with the same name are compared with each other, and a blank is no evidence."""
+"""Compares records field by field: columns with the same name with each other. A blank is no evidence."""
 
 import re
 from collections.abc import Sequence
@@ -40,7 +40,10 @@ class TextField:
         self.filled = np.array([bool(text) for text in cleaned])
         self.vectors = {f"{name}: characters": character_vectors(cleaned)}
         if thorough:
-            self.vectors |= {f"{name}: words": word_vectors(cleaned), f"{name}: numbers": word_vectors(cleaned, _WITH_DIGIT)}
+            self.vectors |= {
+                f"{name}: words": word_vectors(cleaned),
+                f"{name}: numbers": word_vectors(cleaned, _WITH_DIGIT),
+            }
         self.characters, self.names = self.vectors[f"{name}: characters"], list(self.vectors)
 
     def __call__(self, rows: np.ndarray, other_rows: np.ndarray) -> np.ndarray:
@@ -86,7 +89,11 @@ class Fields:
 
     def __init__(self, tables: Sequence[RecordSet]) -> None:
         columns = [{plain_name(name) or name: texts for name, texts in table.fields.items()} for table in tables]
-        shared = {name: [text for table in columns for text in table[name]] for name in columns[0] if all(name in table for table in columns)}
+        shared = {
+            name: [text for table in columns for text in table[name]]
+            for name in columns[0]
+            if all(name in table for table in columns)
+        }
         numbers = {name: values for name, texts in shared.items() if (values := _as_numbers(texts)) is not None}
         worded = [{name: texts for name, texts in table.items() if name not in numbers} or table for table in columns]
         best = [max(table, key=lambda name, table=table: _telling(table[name])) for table in worded]

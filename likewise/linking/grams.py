@@ -1,4 +1,4 @@
-"""Texts as TF-IDF vectors of their characters and words. Characters find the model numbers and names that an encoder blurs."""
+"""TF-IDF vectors of characters and words. They find the model numbers and names that an encoder blurs."""
 
 import re
 from collections.abc import Sequence
@@ -33,7 +33,9 @@ def _weighted(counts: Matrix) -> Matrix:
 
 def _gram_counts(texts: Sequence[str]) -> Matrix:
     """Runs of three and four characters, hashed. NumPy does it for all texts at once."""
-    codes = np.frombuffer("".join(f" {text} \0" for text in texts).encode("utf-32-le"), dtype=np.uint32).astype(np.uint64)
+    codes = np.frombuffer("".join(f" {text} \0" for text in texts).encode("utf-32-le"), dtype=np.uint32).astype(
+        np.uint64
+    )
     owners, padded = np.cumsum(codes == 0) - (codes == 0), np.append(codes, np.zeros(3, dtype=np.uint64))
     hashes, whole, rows, columns = np.zeros(len(codes), dtype=np.uint64), np.ones(len(codes), dtype=bool), [], []
     for size in range(1, 5):

@@ -54,7 +54,10 @@ class Linker:
             return for_duplicates(evidence, self.records.model_logits(self.pairs, self.decision, self.heads, tick))
         logits = None
         if not (scorer.single and scorer.single.settings.starter):
-            logits, is_read = np.full(len(scores), _UNREAD_LOGIT), margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN
+            logits, is_read = (
+                np.full(len(scores), _UNREAD_LOGIT),
+                margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN,
+            )
             logits[is_read] = self.records.model_logits(self.pairs[is_read], self.decision, self.heads, tick)
         return for_links(evidence, self.pairs, logits, self.many)
 
@@ -64,16 +67,19 @@ class Linker:
         rows = np.searchsorted(self.keys, keys)
         return np.where(np.append(self.keys, -1)[rows] == keys, rows, -1)
 
-    def learn(self, answers: Mapping[Edge, bool]) -> None:
-        """Fit anew from the prior, on these answers alone."""
-        self.answers, rows = dict(answers), self.rows_of(list(answers))
-        inputs, labels = self.prior.inputs[rows[rows >= 0]].astype(float), np.array(list(answers.values()), dtype=float)
-        self.weights = refit(inputs, labels[rows >= 0], self.prior.weights, self.prior.deviations)
+    def fitted(self, answers: Mapping[Edge, bool]) -> np.ndarray:
+        """The weights for these answers alone, from the prior."""
+        rows, labels = self.rows_of(list(answers)), np.array(list(answers.values()), dtype=float)
+        inputs = self.prior.inputs[rows[rows >= 0]].astype(float)
+        return refit(inputs, labels[rows >= 0], self.prior.weights, self.prior.deviations)
 
-    def probabilities(self) -> np.ndarray:
-        """Of each candidate. An answer is obeyed."""
-        probabilities, rows = sigmoid(self.prior.inputs @ self.weights.astype(np.float32)), self.rows_of(list(self.answers))
-        probabilities = probabilities.clip(1e-6, 1 - 1e-6)
+    def learn(self, answers: Mapping[Edge, bool]) -> None:
+        self.answers, self.weights = dict(answers), self.fitted(answers)
+
+    def probabilities(self, weights: np.ndarray | None = None) -> np.ndarray:
+        """Of each candidate, by default with the weights that were learnt last. An answer is obeyed."""
+        logits = self.prior.inputs @ (self.weights if weights is None else weights).astype(np.float32)
+        probabilities, rows = sigmoid(logits).clip(1e-6, 1 - 1e-6), self.rows_of(list(self.answers))
         probabilities[rows[rows >= 0]] = np.array(list(self.answers.values()), dtype=float)[rows >= 0]
         return probabilities
 
@@ -90,26 +96,30 @@ class Linker:
             rows = np.sort(np.array(kept, dtype=int))
         return rows, probabilities[rows]
 
-    def _of_any(self, edges: list[Edge]) -> np.ndarray:
+    def _of_any(self, edges: list[Edge], of_candidates: np.ndarray) -> np.ndarray:
         rows = self.rows_of(edges)
-        probabilities = np.append(self._candidates_now, 0)[rows]
+        probabilities = np.append(of_candidates, 0)[rows]
         if len(others := np.array(edges, dtype=int).reshape(-1, 2)[rows < 0]):
             logits = self.records.model_logits(others, self.decision, self.heads, lambda _: None)
-            probabilities[rows < 0] = sigmoid(for_duplicates(self.records.similarities(others), logits).inputs @ self.weights)
+            probabilities[rows < 0] = sigmoid(
+                for_duplicates(self.records.similarities(others), logits).inputs @ self.weights
+            )
         return probabilities
 
     def clusters(self, threshold: float = 0.5, apart: np.ndarray | None = None) -> np.ndarray:
         """For one table: a number for each record. Records marked `apart` join only their equals, or by an answer."""
-        self._candidates_now, texts = self.probabilities(), self.records.texts
+        of_candidates, texts = self.probabilities(), self.records.texts
 
         def strengths(edges: list[Edge]) -> list[float]:
-            found = self._of_any(edges)
+            found = self._of_any(edges, of_candidates)
             is_allowed = True if apart is None else ~apart[np.array(edges, dtype=int).reshape(-1, 2)].any(1)
             return (found * (found >= threshold) * is_allowed).tolist()
 
-        linkage = CompleteLinkage(len(texts), strengths, [edge for edge, is_same in self.answers.items() if not is_same])
+        linkage = CompleteLinkage(
+            len(texts), strengths, [edge for edge, is_same in self.answers.items() if not is_same]
+        )
         linkage.join([edge for edge, is_same in self.answers.items() if is_same], whatever_is_known=True)
         firsts: dict[str, int] = {}
         linkage.join([(firsts.setdefault(text_key(text), row), row) for row, text in enumerate(texts) if text])
-        linkage.link([(first, second) for first, second in self.pairs[self._candidates_now >= threshold].tolist()])
+        linkage.link([(first, second) for first, second in self.pairs[of_candidates >= threshold].tolist()])
         return numbered(linkage.owner)

@@ -24,11 +24,23 @@ class Links:
 
     def _fields(self) -> list[tuple[str, RecordSet, int]]:
         sides = ("left", self.left), ("right", self.right)
-        return [(side, records, at) for side, records in sides for at in range(len(records.columns)) if at != records.id_column]
+        return [
+            (side, records, at)
+            for side, records in sides
+            for at in range(len(records.columns))
+            if at != records.id_column
+        ]
 
     @property
     def columns(self) -> list[str]:
-        return distinct(["left_id", "right_id", "probability", *(f"{side}_{records.columns[at]}" for side, records, at in self._fields())])
+        return distinct(
+            [
+                "left_id",
+                "right_id",
+                "probability",
+                *(f"{side}_{records.columns[at]}" for side, records, at in self._fields()),
+            ]
+        )
 
     @property
     def types(self) -> dict[str, Any]:
@@ -37,8 +49,13 @@ class Links:
 
     def _row(self, first: int | None, second: int | None, probability: float | None) -> list[Any]:
         places = {"left": first, "right": second}
-        ids = (None if place is None else records.ids[place] for place, records in ((first, self.left), (second, self.right)))
-        cells = (None if (place := places[side]) is None else records.rows[place][at] for side, records, at in self._fields())
+        ids = (
+            None if place is None else records.ids[place]
+            for place, records in ((first, self.left), (second, self.right))
+        )
+        cells = (
+            None if (place := places[side]) is None else records.rows[place][at] for side, records, at in self._fields()
+        )
         return [*ids, probability, *cells]
 
     def rows(self) -> Iterator[list[Any]]:
@@ -55,5 +72,7 @@ class Links:
 
         frame = pandas.DataFrame(list(self.rows()), columns=self.columns, dtype=object).infer_objects()
         sides = ("unlinked_left", self.left), ("unlinked_right", self.right)
-        frame.attrs = {name: [records.ids[at] for at in self.unlinked(side)] for side, (name, records) in enumerate(sides)}
+        frame.attrs = {
+            name: [records.ids[at] for at in self.unlinked(side)] for side, (name, records) in enumerate(sides)
+        }
         return frame.astype({"probability": float})

@@ -1,4 +1,4 @@
-"""Evidence from what differs between two texts: conflicts, which cap a match's probability, and tallies for the probe."""
+"""Evidence from what differs: conflicts, which cap a match's probability, and tallies for the probe."""
 
 import math
 import re
@@ -89,7 +89,7 @@ def _of_pairs(kind: str, pairs: Sequence[WordPair]) -> list[Finding]:
 
 def _of_quantities(first: list[Quantity], second: list[Quantity]) -> list[Finding]:
     firm = [[quantity for quantity in side if not quantity.is_loose] for side in (first, second)]
-    if any(firm) and first and second:
+    if first and second:
         first, second = firm[0] or first, firm[1] or second
         same_value = any(one.readings & two.readings for one in first[:8] for two in second[:8])
         kind = "date" if first[0].is_month and second[0].is_month else "unit" if same_value else "number"
@@ -215,7 +215,12 @@ class _Comparison:
             keys = {word.entry.key for run in order.traded for word in run}
             there = [word for word in self.second.sequence if word.entry.key in keys and word.entry.role == CONTENT]
             runs = [(run[0].place, run[-1].place + run[-1].size - run[0].place) for run in order.traded]
-            return [(Finding("order", runs, [(word.place, word.size) for word in there]), self.closeness(slack=_ORDER_SLACK))]
+            return [
+                (
+                    Finding("order", runs, [(word.place, word.size) for word in there]),
+                    self.closeness(slack=_ORDER_SLACK),
+                )
+            ]
         if order.turned and not order.moved and not any(self.rest) and min(self.sizes) >= 3:
             markers = (
                 [word for word in side.sequence if word.text in self.lexicon.lists["passive"]]
@@ -252,7 +257,14 @@ class _Comparison:
         lengths = sorted((len(first.atoms) + 1, len(second.atoms) + 1))
         moves = order.longest_run, order.moved, order.neighbours_swapped
         is_whole = not (has_conflict or any(self.rest))
-        return [*shares, float(is_whole), *map(math.log1p, counts), *overlaps, *map(math.log1p, moves), lengths[0] / lengths[1]]
+        return [
+            *shares,
+            float(is_whole),
+            *map(math.log1p, counts),
+            *overlaps,
+            *map(math.log1p, moves),
+            lengths[0] / lengths[1],
+        ]
 
 
 class DetailReader:
@@ -290,7 +302,9 @@ class DetailReader:
             values[f"{finding.kind}, close"], values[f"{finding.kind}, apart"] = closeness, 1 - closeness
         left_out = 1 - sum(map(len, tokens)) / max(1, sum(map(len, pair))) if kept else 0.0
         findings = [finding for finding, _ in conflicts]
-        return Details(tokens, [*values.values(), *comparison.tallies(bool(conflicts)), left_out], findings, (first, second), kept)
+        return Details(
+            tokens, [*values.values(), *comparison.tallies(bool(conflicts)), left_out], findings, (first, second), kept
+        )
 
 
 def _mirrored(details: Details) -> Details:

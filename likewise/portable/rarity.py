@@ -1,4 +1,4 @@
-"""How common each token is in some texts. One that stands in only a few of them counts as unseen, and so leaves no trace."""
+"""How common each token is in some texts. One that only a few hold counts as unseen, and so leaves no trace."""
 
 from collections.abc import Callable, Iterable, Sequence
 

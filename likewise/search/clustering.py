@@ -99,7 +99,9 @@ def too_long(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:
     marks = np.zeros(len(texts), dtype=bool)
     for model in scorer.models:
         rows = [row for row, text in enumerate(texts) if len(text.encode()) > model.reader.limit]
-        marks[rows] |= np.array([len(ids) > model.reader.limit for ids in model.tokenizer([texts[row] for row in rows])], dtype=bool)
+        marks[rows] |= np.array(
+            [len(ids) > model.reader.limit for ids in model.tokenizer([texts[row] for row in rows])], dtype=bool
+        )
     return marks
 
 

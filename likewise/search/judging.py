@@ -35,10 +35,13 @@ def judge(
         firsts, seconds = left_rows[part], right_rows[part]
         tokens = list(zip(_whole_tokens(model, left, firsts), _whole_tokens(model, right, seconds), strict=True))
         prepared = model.prepare(pairs[part], tokens)
-        logits = Comparison(left.states, firsts, right.states, seconds, prepared.details).run(model.backend.run_head)
         # Without the text that they share, two texts have other states than the stored ones.
-        if shortened := [at for at, pair in enumerate(tokens) if len(prepared.tokens[at][0]) < len(pair[0])]:
-            rest = [prepared.tokens[at] for at in shortened]
-            logits[shortened] = model.run(model.backend.run_head, rest, prepared.details[shortened])
+        is_whole = np.array([len(read[0]) == len(pair[0]) for read, pair in zip(prepared.tokens, tokens, strict=True)])
+        logits, head = np.empty((len(tokens), len(model.settings.id2label)), dtype=np.float32), model.backend.run_head
+        if is_whole.any():
+            stored = left.states, firsts[is_whole], right.states, seconds[is_whole], prepared.details[is_whole]
+            logits[is_whole] = Comparison(*stored).run(head)
+        if shortened := np.flatnonzero(~is_whole).tolist():
+            logits[shortened] = model.run(head, [prepared.tokens[at] for at in shortened], prepared.details[shortened])
         parts.append(model.finished(logits, prepared))
     return decide(decision, Scores(*map(np.concatenate, zip(*parts, strict=True))), pairs)

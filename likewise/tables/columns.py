@@ -76,11 +76,13 @@ class Columns:
                 return (worded[0],), (worded[1],)
         raise self.unclear("can't tell which two columns hold the texts", "--text-a and --text-b")
 
+    def likely_texts(self) -> list[int]:
+        return [0] if len(self.names) == 1 else names.single_texts(self.names) or self.holding_text()
+
     def single_text(self) -> Fields:
         if self.options.text:
             return self.find_all(self.options.text, "--text")
-        found = [0] if len(self.names) == 1 else names.single_texts(self.names) or self.holding_text()
-        if len(found) != 1:
+        if len(found := self.likely_texts()) != 1:
             raise self.unclear("can't tell which column holds the texts", "--text, which can be repeated")
         return (found[0],)
 

@@ -22,7 +22,7 @@ from .textfile import TextFile
 from .workbook import read_workbook
 
 _HUB_DATASET = re.compile(r"(?P<repo>\w[\w.-]*/[\w.-]+)(:(?P<subset>[\w.-]+))?(@(?P<split>\S+))?")
-_FILE_ENDING = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx?|gz)$", re.IGNORECASE)
+FILE_ENDING = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|xlsx?|gz)$", re.IGNORECASE)
 
 
 def as_sources(data: Any) -> list[Any]:
@@ -80,7 +80,7 @@ def _from_file(path: Path, name: str, options: ReadOptions, single_texts: bool) 
 
 def _from_hub(name: str) -> Table:
     parts = _HUB_DATASET.fullmatch(name)
-    if not parts or _FILE_ENDING.search(name) or Path(name).parent.is_dir():
+    if not parts or FILE_ENDING.search(name) or Path(name).parent.is_dir():
         raise LikewiseError(f"There is no file {name}. Check the path.")
     import datasets
 

@@ -118,7 +118,8 @@ def test_a_full_disk_leaves_the_old_output(copy, backbone, cli, tmp_path):
         checkpointing = cli("train", TRAIN, "--backbone", backbone, "--epochs", 2, "-o", copy, "--overwrite")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert all("Free some space" in done.err for done in (scoring, training, checkpointing))
+    for done in (scoring, training, checkpointing):
+        assert "Free some space" in done.err, done.err
     assert snapshot(tmp_path) == before
 
 

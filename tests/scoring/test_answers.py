@@ -149,7 +149,7 @@ def test_past_the_limit_a_pair_is_marked_as_cut(matcher):
 @pytest.mark.parametrize("architecture", ["bi", "cross"])
 def test_truncation_is_an_option_and_says_so(backbone, tmp_path, architecture):
     settings = {"recipe": "quick", "long_texts": "truncate", "max_length": 32, "architecture": architecture}
-    matcher = likewise.train(TRAIN, tmp_path / "model", dev=DEV, backbone=backbone, **settings)
+    matcher = likewise.train(TRAIN, tmp_path / "model", dev=DEV, backbone=backbone, conflicts=False, **settings)
     result = matcher.predict(
         [("storm " * 40 + ending, "river floods") for ending in ("river floods", "toy")] + [("storm", "river")]
     )

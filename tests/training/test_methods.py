@@ -85,7 +85,12 @@ def test_multi_sample_dropout_averages_five_masks(built):
     for samples in (1, 5):
         torch.manual_seed(0)
         head = built(head="sbert", co_attention=False, head_dropout=0.5, dropout_samples=samples)[0].classifier.train()
-        spreads.append(torch.stack([head(*sides()) for _ in range(500)]).var(0).mean().item())
+        spreads.append(
+            torch.stack([head(*sides(), torch.zeros(3, len(head.config.details))) for _ in range(500)])
+            .var(0)
+            .mean()
+            .item()
+        )
     assert spreads[0] / spreads[1] == pytest.approx(5, rel=0.15)
 
 
@@ -94,7 +99,7 @@ def test_the_studies_heads_are_linear_in_their_features(built, name):
     head = built(head=name, symmetric=False, co_attention=False, alignment_evidence=False)[0].classifier
     u, v = (side.states.mean(1) for side in sides())
     features = torch.cat([u, v, (u - v).abs()] if name == "sbert" else [u, v], dim=1)
-    torch.testing.assert_close(head(*sides()), head.output(features))
+    torch.testing.assert_close(head(*sides(), torch.zeros(3, len(head.config.details))), head.output(features))
 
 
 def test_the_cls_head_reads_the_first_token_of_the_ordinary_encoding(built):

@@ -53,7 +53,9 @@ class OnnxBackend:
         require_extra("onnx", "An export", "onnxruntime")
         self.settings, self.files = settings, files
         self.encoder, self.head = _session(files[ENCODER_GRAPH]), _session(files[HEAD_GRAPH])
-        self.detail_reader = DetailReader(files[TABLES], settings.unk_token_id, settings.details) if settings.details else None
+        self.detail_reader = (
+            DetailReader(files[TABLES], settings.unk_token_id, settings.details) if settings.details else None
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.settings, self.files)

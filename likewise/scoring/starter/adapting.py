@@ -45,3 +45,8 @@ def adapted(starter: ModelScorer, texts: Sequence[str], pairs: Sequence[TextPair
     cut = parting(scorer.score(pairs[:: 1 + len(pairs) // _MOST_PAIRS]).logits[:, 0])
     scorer.decision = scorer.decision.at(round(float(sigmoid(np.array(cut))), 4))
     return scorer
+
+
+def share_an_encoder(first: ModelScorer, second: ModelScorer) -> bool:
+    one, two = (each.encode(each.tokenizer(["Is this the same encoder?"])).windows for each in (first, second))
+    return one.shape == two.shape and np.allclose(one, two, atol=1e-2)

@@ -1,4 +1,4 @@
-"""Builds a starter on an encoder. The prior's weights are for standardised numbers, so they suit any encoder's scale."""
+"""Builds a starter on an encoder. The prior's weights are for standardised numbers, so they suit any encoder."""
 
 import json
 from pathlib import Path
@@ -42,8 +42,7 @@ def untrained(folder: Path, placement: Placement) -> ModelScorer:
     spelt = (piece.decode(errors="replace").lower() for piece in reader.lexicon.pieces)
     is_small = [
         (word[:1] == " " and word.strip() in lists)
-        or (word in lists
-        and not word.isascii())
+        or (word in lists and not word.isascii())
         or not any(map(str.isalnum, word))
         for word in spelt
     ]

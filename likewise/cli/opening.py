@@ -1,0 +1,41 @@
+"""The model that a command is given, or else the default starter."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..errors import LikewiseError
+from ..processes import is_launched, processes
+
+if TYPE_CHECKING:
+    from ..matcher import Matcher
+
+
+def _names_a_file(argument: str) -> bool:
+    from ..tables.sources import FILE_ENDING
+
+    path = Path(argument).expanduser()
+    return argument == "-" or (not path.is_dir() and (path.exists() or bool(FILE_ENDING.search(argument))))
+
+
+def model_and(arguments: list[str], names: str) -> tuple[str | None, list[str]]:
+    """The model, if one is named first, and the other arguments. Of their `names`, those in brackets are optional."""
+    most = len(names.split())
+    least = most - names.count("[")
+    if not least <= len(arguments) <= most + 1:
+        raise LikewiseError(f"Give [MODEL] {names}: that is {least} to {most + 1} arguments, and not {len(arguments)}.")
+    if len(arguments) > most or (len(arguments) > least and not _names_a_file(arguments[0])):
+        if Path(arguments[0]).is_file():
+            raise LikewiseError(f"{arguments[0]} is a file, and a model is a folder. Give [MODEL] {names}.")
+        return arguments[0], arguments[1:]
+    if (Path(arguments[0]) / "config.json").is_file():
+        raise LikewiseError(f"{arguments[0]} is a model. Give {names} after it.")
+    return None, arguments
+
+
+def open_matcher(model: str | None, placement: dict[str, Any], texts: Sequence[str] = ()) -> "Matcher":
+    """`texts` choose the default starter's encoder. Under a launcher, each process takes its own device."""
+    from ..matcher import matcher_for
+
+    launched = {"device": str(processes().device)} if is_launched() else {}
+    return matcher_for(model, texts, **launched | placement)
