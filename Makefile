@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test lint gpu-check
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
@@ -10,12 +10,13 @@ install: .venv/installed
 	touch $@
 
 quickstart: install
+	$(BIN)/likewise link examples/shop.csv examples/supplier.csv --output runs/links.csv
+	head -n 4 runs/links.csv
+	$(BIN)/likewise explain "Flights from Lima to Quito" "Flights from Quito to Lima"
 	$(BIN)/likewise train examples/train.csv --dev examples/dev.csv --implies event:topic \
 		--meaning "topic=the same topic" --meaning "event=the same event" \
 		--backbone sentence-transformers/all-MiniLM-L6-v2 --output runs/quickstart --overwrite
 	$(BIN)/likewise evaluate runs/quickstart examples/test.csv
-	$(BIN)/likewise predict runs/quickstart examples/test.csv --output runs/scored.csv
-	head -n 4 runs/scored.csv
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -25,3 +26,6 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+gpu-check: install
+	$(BIN)/python -m tools.gpu_check

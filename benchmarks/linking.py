@@ -75,7 +75,10 @@ def fine_tuned(bench: Bench, products: Products) -> dict[str, float]:
     if not folder.exists():
         likewise.train(file, folder, backbone=ENGLISH)
     refitted = products.f1(set(_ids(labeller, labeller.linker.links()[0])))
-    return {"refitted": refitted, "fine-tuned": products.f1(_found(Matcher.from_pretrained(folder), products, file, many=True))}
+    return {
+        "refitted": refitted,
+        "fine-tuned": products.f1(_found(Matcher.from_pretrained(folder), products, file, many=True)),
+    }
 
 
 def labelled_pairs(bench: Bench) -> dict[str, float]:
@@ -85,7 +88,10 @@ def labelled_pairs(bench: Bench) -> dict[str, float]:
 
     def split(name: str) -> Pairs:
         rows = read_rows(folder / f"{name}.csv")
-        texts = [(left.texts[left.positions[row["ltable_id"]]], right.texts[right.positions[row["rtable_id"]]]) for row in rows]
+        texts = [
+            (left.texts[left.positions[row["ltable_id"]]], right.texts[right.positions[row["rtable_id"]]])
+            for row in rows
+        ]
         return Pairs(texts, ["match"], np.array([[float(row["label"])] for row in rows]), [name] * len(rows))
 
     task.train, task.dev, task.test = map(split, ("train", "valid", "test"))
@@ -99,8 +105,14 @@ def _link(left: Any, right: Any) -> None:
 def _made_up(products: Products, count: int) -> list[list[dict[str, str]]]:
     """Names spliced from two real ones, with a model number. The right table has each with its words shuffled."""
     generator, names = random.Random(0), [row["name"].split() for row in products.left]
-    words = [[*generator.choice(names)[:3], *generator.choice(names)[2:4], f"x{generator.randrange(10**6)}"] for _ in range(count)]
-    return [[{"name": " ".join(each)} for each in side] for side in (words, [generator.sample(each, len(each)) for each in words])]
+    words = [
+        [*generator.choice(names)[:3], *generator.choice(names)[2:4], f"x{generator.randrange(10**6)}"]
+        for _ in range(count)
+    ]
+    return [
+        [{"name": " ".join(each)} for each in side]
+        for side in (words, [generator.sample(each, len(each)) for each in words])
+    ]
 
 
 def large(products: Products, count: int) -> dict[str, float]:
@@ -117,7 +129,9 @@ def audited(bench: Bench) -> dict[str, float]:
     cosines = peer.score(peer.load("cosine", ENGLISH), pairs.texts).tolist()
     rankings = {
         "ours": likewise.audit(noisy, ENGLISH)["where"].astype(int).tolist(),
-        "cleanlab": run_elsewhere(bench.args.peers, "cleanlab_ranking", cosines=cosines, labels=labels[:, 0].astype(int).tolist()),
+        "cleanlab": run_elsewhere(
+            bench.args.peers, "cleanlab_ranking", cosines=cosines, labels=labels[:, 0].astype(int).tolist()
+        ),
     }
     return {name: float(np.isin(rows[: len(flipped)], flipped).mean()) for name, rows in rankings.items()}
 
@@ -129,7 +143,9 @@ def main() -> None:
         bench.measure(f"{name}/curves", curves, products)
         bench.measure(f"{name}/no labels", without_labels, products)
         bench.measure(f"{name}/time", in_new_process, partial(_link, products.left, products.right))
-        elsewhere = partial(run_elsewhere, bench.args.peers, "dedupe_library", folder=str(bench.data / name), answers=100)
+        elsewhere = partial(
+            run_elsewhere, bench.args.peers, "dedupe_library", folder=str(bench.data / name), answers=100
+        )
         bench.measure(f"{name}/dedupe library", elsewhere)
     bench.measure("audit", audited, bench)
     bench.measure("amazon-google/fine-tuned", fine_tuned, bench, tables["amazon-google"])

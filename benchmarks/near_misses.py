@@ -31,18 +31,31 @@ def _of_matcher(model: Path | str) -> Decide:
 def _of_peer(bench: Bench, is_tuned: bool) -> Decide:
     """The encoder's cosine at 0.9, or the peer's best Quora model at dev's best threshold."""
     task, recipe = bench.tasks["quora"], "ContrastiveLoss"
-    model = peer.load(recipe, peer_folder(bench, task, recipe, 2 * FIRST_RATE, 0, task.train.heads[0]) if is_tuned else ENGLISH)
+    model = peer.load(
+        recipe, peer_folder(bench, task, recipe, 2 * FIRST_RATE, 0, task.train.heads[0]) if is_tuned else ENGLISH
+    )
     threshold = COSINE_THRESHOLD
     if is_tuned:
-        threshold = best_f1_threshold(peer.score(model, task.dev.texts).astype(float).clip(1e-6, 1 - 1e-6), task.dev.labels[:, 0])
+        threshold = best_f1_threshold(
+            peer.score(model, task.dev.texts).astype(float).clip(1e-6, 1 - 1e-6), task.dev.labels[:, 0]
+        )
     return lambda pairs: peer.score(model, pairs.texts) >= threshold
 
 
 def _rates(decide: Decide, pairs: Pairs) -> dict[str, Any]:
     is_control = pairs.labels[:, 0] == 1
     is_right, kinds = decide(pairs) == is_control, np.array(pairs.origins)
-    by_kind = {kind: is_right[(kinds == kind) & ~is_control].mean() for kind in set(kinds[~is_control].tolist()) if ", line" not in kind}
-    return {"pairs": len(pairs), "refused": is_right[~is_control].mean(), "accepted": is_right[is_control].mean(), "kinds": by_kind}
+    by_kind = {
+        kind: is_right[(kinds == kind) & ~is_control].mean()
+        for kind in set(kinds[~is_control].tolist())
+        if ", line" not in kind
+    }
+    return {
+        "pairs": len(pairs),
+        "refused": is_right[~is_control].mean(),
+        "accepted": is_right[is_control].mean(),
+        "kinds": by_kind,
+    }
 
 
 def in_english(bench: Bench, load: Callable[[], Decide]) -> dict[str, Any]:

@@ -7,12 +7,15 @@ import json
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
 from .products import Products
+from .timing import fastest
 
 
 def dedupe_library(folder: str, answers: int) -> dict[str, float]:
@@ -21,7 +24,12 @@ def dedupe_library(folder: str, answers: int) -> dict[str, float]:
 
     products, start = Products.read(Path(folder)), time.perf_counter()
     left, right = (
-        {f"{side}{row['id']}": {name: (float(cell) or None if name == "price" else cell) if cell else None for name, cell in row.items()} for row in rows}
+        {
+            f"{side}{row['id']}": {
+                name: (float(cell) or None if name == "price" else cell) if cell else None for name, cell in row.items()
+            }
+            for row in rows
+        }
         for side, rows in (("a", products.left), ("b", products.right))
     )
     _, name, other, price = products.left[0]
@@ -47,6 +55,36 @@ def cleanlab_ranking(cosines: list[float], labels: list[int]) -> list[int]:
 
     said = cross_val_predict(LogisticRegression(C=100), np.array(cosines)[:, None], labels, method="predict_proba")
     return get_label_quality_scores(np.array(labels), said).argsort().tolist()
+
+
+def _runtimes(model_class: Any, backbone: str, folder: Path) -> dict[str, Any]:
+    from sentence_transformers import export_dynamic_quantized_onnx_model
+
+    model_class(backbone).save(str(folder))
+    onnx, level = (
+        model_class(str(folder), backend="onnx"),
+        "avx512_vnni" if "avx512_vnni" in Path("/proc/cpuinfo").read_text() else "avx2",
+    )
+    export_dynamic_quantized_onnx_model(onnx, level, str(folder), file_suffix="int8")
+    return {
+        "torch": model_class(str(folder)),
+        "ONNX int8": model_class(str(folder), backend="onnx", model_kwargs={"file_name": "onnx/model_int8.onnx"}),
+        "OpenVINO": model_class(str(folder), backend="openvino"),
+    }
+
+
+def sentence_transformers(backbone: str, pairs: list[list[str]], texts: list[str]) -> dict[str, float]:
+    """Seconds for the pairs on each runtime, and for mining the texts. Speed doesn't depend on the weights."""
+    from sentence_transformers import CrossEncoder, SentenceTransformer, util
+
+    with TemporaryDirectory() as name:
+        cross, bi = (
+            _runtimes(kind, backbone, Path(name) / kind.__name__) for kind in (CrossEncoder, SentenceTransformer)
+        )
+        runs = {f"cross-encoder, {runtime}": partial(model.predict, pairs) for runtime, model in cross.items()}
+        sides = [text for pair in pairs for text in pair]
+        runs |= {f"bi-encoder, {runtime}": partial(model.encode, sides) for runtime, model in bi.items()}
+        return fastest(dict(runs)) | fastest({"mining": partial(util.paraphrase_mining, bi["ONNX int8"], texts)}, 1)
 
 
 def run_elsewhere(python: str, job: str, **arguments: Any) -> Any:

@@ -28,8 +28,12 @@ class Products:
     def thinned(self, share: float, seed: int) -> "Products":
         """With one record of this share of the links taken out, so that the other has no partner."""
         generator = random.Random(seed)
-        gone = {(side := generator.randrange(2), link[side]) for link in sorted(self.links) if generator.random() < share}
-        left, right = ([row for row in rows if (side, row["id"]) not in gone] for side, rows in enumerate((self.left, self.right)))
+        gone = {
+            (side := generator.randrange(2), link[side]) for link in sorted(self.links) if generator.random() < share
+        }
+        left, right = (
+            [row for row in rows if (side, row["id"]) not in gone] for side, rows in enumerate((self.left, self.right))
+        )
         return Products(left, right, {link for link in self.links if gone.isdisjoint(enumerate(link))})
 
     def f1(self, found: set[IdPair]) -> float:

@@ -10,7 +10,9 @@ from likewise.evaluation.metrics import interval
 
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
+TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
+    "no conflicts": "likewise, `--no-conflicts`",
     "default": "likewise, default",
     "two-epochs": "likewise, default, two epochs",
     "cross": "likewise, cross-encoder",
@@ -46,7 +48,7 @@ def _rate(rate: float) -> str:
 
 def _over_seeds(runs: list[dict[str, float]], metric: str) -> str:
     values = [run[metric] for run in runs]
-    return f"{mean(values):.3f} ± {stdev(values):.3f}"
+    return f"{mean(values):.3f}" + (f" ± {stdev(values):.3f}" if len(values) > 1 else "")
 
 
 def against_peer() -> Rows:
@@ -131,109 +133,205 @@ def peer_search() -> Rows:
         yield title, recipe, "; ".join(f"{_rate(rate)}: {rates[rate]}" for rate in sorted(rates))
 
 
+def graded() -> Rows:
+    yield "set", "metric", "the peer's best", "its figure", "ours", "gain"
+    titles = {"stsb/match": "STS Benchmark", "sick/relatedness_score": "SICK", "sick/entailment_judgment": "SICK"}
+    for key, title in titles.items():
+        if own := results("graded").get(key):
+            recipe = f"{own['peer_recipe']}, {_rate(own['peer_rate'])}"
+            yield (
+                title,
+                own["metric"],
+                recipe,
+                f"{own['peer']:.3f}",
+                _over_seeds(own["ours"], own["metric"]),
+                _gain(own["gain"]),
+            )
+
+
+def further() -> Rows:
+    yield "", "average precision on Quora", "on PAWS"
+    for when, own in sorted(results("graded").get("further", {}).items(), reverse=True):
+        yield when, *(f"{own[name]['average_precision']:.3f}" for name in ("quora", "paws"))
+
+
+def precision() -> Rows:
+    yield (
+        "goal",
+        "dev pairs",
+        "resamples that assured it",
+        "of those, broken",
+        "their recall",
+        "broken by the plain threshold",
+    )
+    for own in results("precision").get("quora", {}).get("cases", ()):
+        yield (
+            own["goal"],
+            own["dev"],
+            own["assured"],
+            own["broken"],
+            f"{own['recall']:.2f}" if own["recall"] else "",
+            own["plain_broken"],
+        )
+
+
+def near_misses() -> Rows:
+    yield "model", "near misses refused", "controls accepted", "the smaller set: refused, accepted", "PAWS accuracy"
+    titles = {
+        "english/default": "likewise, trained on Quora",
+        "english/starter": "likewise, the starter",
+        "english/tuned peer": "sentence-transformers, trained on Quora",
+        "english/cosine": "sentence-transformers, a cosine of 0.9",
+        "chinese/sohu": "Chinese: likewise, trained on Sohu, the event head",
+        "chinese/starter": "Chinese: likewise, the starter",
+    }
+    for key, title in titles.items():
+        if own := results("near_misses").get(key):
+            rates = (f"{own['written'][name]:.0%}" for name in ("refused", "accepted"))
+            others = (
+                ("{refused:.0%}, {accepted:.0%}".format(**own["earlier"]), f"{own['paws']:.2f}")
+                if "paws" in own
+                else ("", "")
+            )
+            yield title, *rates, *others
+
+
+def single_figures() -> Rows:
+    yield "task", "figure"
+    found = results("linking")
+    if own := results("near_misses").get("starter on quora"):
+        yield "the starter on Quora's test pairs, with no labels", f"F1 {own['f1']:.3f}"
+    if own := found.get("audit"):
+        yield (
+            "`audit`, with 5% of 6,000 Quora labels flipped: true flips in its top 5%",
+            "{ours:.0%}; cleanlab on the cosine, {cleanlab:.0%}".format(**own),
+        )
+    if own := found.get("amazon-google/fine-tuned"):
+        yield (
+            "Amazon-Google, 1,400 answers, `--many`",
+            f"F1 {own['refitted']:.3f}; {own['fine-tuned']:.3f} with a model trained on them",
+        )
+    if own := found.get("abt-buy/pairs"):
+        yield "Abt-Buy's labelled pairs, official splits, one epoch", f"F1 {own['f1']:.3f}"
+
+
+def linking() -> Rows:
+    yield (
+        "tables",
+        "no labels",
+        "100 chosen answers",
+        "100 random ones",
+        "dedupe, 100 answers",
+        "no labels, 80% of partners gone",
+    )
+    found = results("linking")
+    for key, title in TABLE_PAIRS.items():
+        if own := found.get(f"{key}/curves"):
+            runs = (
+                [dict(zip(map(str, own["answers"]), run, strict=True)) for run in own[way]]
+                for way in ("chosen", "random")
+            )
+            others = found.get(f"{key}/dedupe library", {}).get("f1"), found.get(f"{key}/no labels", {}).get("thinned")
+            yield (
+                title,
+                f"{own['chosen'][0][0]:.3f}",
+                *(_over_seeds(each, "100") for each in runs),
+                *(f"{each:.3f}" if each else "" for each in others),
+            )
+
+
 def training() -> Rows:
     yield "", "seconds", "times as fast", "peak memory"
-    titles = {"peer": MODELS["OnlineContrastiveLoss"], "fp32": "likewise, fp32", "default": "likewise, default (bf16)"}
-    for name, title in titles.items():
-        if own := results("speed").get("quora/training", {}).get(name):
+    for name, title in {"peer": MODELS["OnlineContrastiveLoss"], "default": "likewise"}.items():
+        if own := results("speed").get("training", {}).get(name):
             yield title, f"{own['seconds']:.0f}", f"{own['ratio']:.1f}", f"{own['peak_gb']:.1f} GB"
 
 
 def prediction() -> Rows:
-    yield (
-        "set",
-        "model",
-        "pairs a second",
-        "times the peer's cross-encoder",
-        "F1",
-        "decisions changed",
-        "change from the batch",
-    )
-    for title, figures in per_set("speed", "prediction"):
-        for name, model in MODELS.items():
-            if own := figures.get(name):
-                speed = f"{own['pairs_per_second']:.0f}", f"{own['over_cross_encoder']:.1f}"
-                forms = {"f1": ".3f", "decisions_changed": ".2%", "batch_dependence": ".0e"}
-                yield (
-                    title,
-                    model,
-                    *speed,
-                    *(format(own[key], form) if key in own else "" for key, form in forms.items()),
-                )
-
-
-def limit() -> Rows:
-    yield "set", "torch's own fp32 product", "the best fp32 product", "the default model, end to end", "share"
-    for title, figures in per_set("speed", "prediction"):
-        own = figures["limit"]
-        yield (
-            title,
-            *(f"{own[key]:.0f} GFLOP/s" for key in ("torch_gflops", "gflops", "reached")),
-            f"{own['share']:.0%}",
+    yield "model", "pairs a second", "times the fastest peer", "F1", "decisions changed", "on disk"
+    if rates := results("speed").get("prediction"):
+        forms, best = (
+            {"f1": "{:.3f}", "decisions_changed": "{:.2%}", "megabytes": "{:.0f} MB"},
+            max(rates["peer"].values()),
         )
+        for name, rate in [*sorted(rates["ours"].items(), key=lambda each: each[1]), *rates["peer"].items()]:
+            own = results("speed").get("accuracy", {}).get(name, {})
+            cells = (form.format(own[key]) if key in own else "" for key, form in forms.items())
+            yield MODELS.get(name, f"sentence-transformers, {name}"), f"{rate:.0f}", f"{rate / best:.2f}", *cells
 
 
-def search() -> Rows:
-    yield (
-        "set",
-        "the peer",
-        "`search`",
-        "times as fast",
-        "best match in the top ten",
-        "with 1,000 candidates",
-        "bytes per text",
-    )
-    for title, own in per_set("scale", "search"):
-        times = f"{own['peer_seconds']:.0f} s", f"{own['milliseconds']:.0f} ms", f"{own['ratio']:,.0f}"
+def headline() -> Rows:
+    yield "all-MiniLM-L6-v2 on Quora, two CPU cores", "pairs a second", "times the fastest peer", "F1"
+    for title, *cells in list(prediction())[1:]:
+        if title in (MODELS["default"], MODELS["int8"], MODELS["student int8"]) or (
+            cells[1] == "1.00" and not cells[2]
+        ):
+            yield title, *cells[:3]
+
+
+def collections() -> Rows:
+    yield "job", "figure"
+    found = results("scale")
+    if own := found.get("search_time"):
+        yield "one query against 5,000 texts", "; ".join(f"{name} {time:.0f} ms" for name, time in own.items())
+    if own := found.get("search_quality"):
+        yield "the best of all 5,000 is in the top ten", f"{own['best_in_top_ten']:.0%} of queries"
+        yield "an index, for each text", f"{own['bytes_per_text']:,} bytes"
+    if own := results("speed").get("prediction", {}).get("dedupe"):
+        ours = "; ".join(f"{name} {own[name]:.1f} s" for name in ("int8", "student int8"))
+        yield "`dedupe` of 10,000 texts", f"{ours}; the peer's paraphrase mining on int8 {own['peer']:.1f} s"
+    if own := found.get("dedupe_quality"):
         yield (
-            title,
-            *times,
-            *(f"{own[key]:.0%}" for key in ("best_in_top_ten", "with_1000_candidates")),
-            f"{own['bytes_per_text']:,}",
+            "F1 of sharing a cluster, int8",
+            "{clusters:.3f}, against {direct:.3f} for scoring the pairs".format(**own),
         )
-
-
-def dedupe() -> Rows:
-    yield "set", "F1 of scoring the pairs", "F1 of sharing a cluster"
-    for title, own in per_set("scale", "dedupe"):
-        yield title, f"{own['direct']:.3f}", f"{own['clusters']:.3f}"
 
 
 def growth() -> Rows:
     yield "job", "rows", "seconds", "peak memory"
-    for key, job in {
-        "dedupe growth": "`dedupe`",
-        "streaming": "`predict`",
-        "reading": "reading labelled pairs",
-    }.items():
-        for count, own in results("scale").get(key, {}).items():
-            yield job, f"{int(count):,}", f"{own['seconds']:.1f}", f"{own['peak_gb']:.2f} GB"
+    runs = [
+        (f"`{job}`", f"{int(count):,}", own)
+        for job in ("predict", "index", "dedupe")
+        for count, own in results("scale").get(f"growth/{job}", {}).items()
+    ]
+    links = {f"{key}/time": title for key, title in TABLE_PAIRS.items()} | {"large": "100,000 against 100,000"}
+    runs += [
+        ("`link`, the starter", title, own) for key, title in links.items() if (own := results("linking").get(key))
+    ]
+    for job, size, own in runs:
+        yield job, size, f"{own['seconds']:.0f}", f"{own['peak_gb']:.2f} GB"
+
+
+def serving() -> Rows:
+    yield "server", "pairs a second", "of our batch rate", "median", "99th percentile"
+    found = results("serving")
+    for name, own in found.get("load", {}).items():
+        share = f"{own['pairs_per_second'] / own['batch_rate']:.0%}" if "batch_rate" in own else ""
+        title = MODELS.get(name, name)
+        yield title, f"{own['pairs_per_second']:.0f}", share, f"{own['median_ms']:.0f} ms", f"{own['p99_ms']:.0f} ms"
+
+
+def serving_memory() -> Rows:
+    yield "requests", "resident memory"
+    for count, size in sorted(results("serving").get("memory", {}).items(), key=lambda each: int(each[0])):
+        yield f"{int(count):,}", f"{size:.0f} MB"
 
 
 def start_up() -> Rows:
-    yield "`likewise --help`", "`import likewise`"
-    if own := results("speed").get("start-up"):
-        yield f"{own['help']:.2f} s", f"{own['import']:.2f} s"
+    yield "`likewise --help`", "an int8 export's first answer", "`import torch`"
+    if own := results("speed").get("start_up"):
+        yield (f"{own[name]:.2f} s" for name in ("help", "export", "torch"))
 
 
 def machine() -> Rows:
     yield from zip(*results("speed").get("machine", {"": ""}).items(), strict=True)
 
 
-def headline() -> Rows:
-    yield "Quora, all-MiniLM-L6-v2, two CPU cores", "pairs a second", "seconds to train"
-    speeds, times = (results("speed").get(f"quora/{job}", {}) for job in ("prediction", "training"))
-    trained = {"OnlineContrastiveLoss": times.get("peer"), "default": times.get("default")}
-    for name in ("CrossEncoder", "OnlineContrastiveLoss", "default", "int8", "student int8"):
-        if name in speeds:
-            seconds = f"{run['seconds']:.0f}" if (run := trained.get(name)) else ""
-            yield MODELS[name], f"{speeds[name]['pairs_per_second']:.0f}", seconds
-
-
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
-        *(headline, against_peer, peer_search, options, long_texts, long_rules, round_trip, quora_rows, claims),
-        *(machine, training, prediction, limit, search, dedupe, growth, start_up),
+        *(against_peer, peer_search, options, long_texts, long_rules, round_trip, quora_rows, claims),
+        *(graded, further, precision, near_misses, single_figures, linking),
+        *(headline, machine, training, prediction, collections, growth, serving, serving_memory, start_up),
     )
 }

@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -31,16 +32,16 @@ from .scoring.starter import MULTILINGUAL, UNCALIBRATED, default_encoder
 from .scoring.starter.adapting import adapted, share_an_encoder
 from .search.clustering import Clusters, cluster, too_long
 from .search.collection import Collection
-from .search.ranking import CANDIDATES, Hit, search
-from .search.saving import let_go_of_files, load_collection, revision_of, save_collection
-from .search.store import Store
-from .storage.layouts import INDEX, INDEX_ABOUT, INDEX_MODEL, layout_of
+from .search.encoding import Encoder
+from .search.keeping import Unsaved, check_in_place, entries_of, open_rows, write_rows
+from .search.ranking import Hit, Search, search
+from .storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
 from .storage.reading import damage_reported, locate, read_versioned, read_while_unchanged
 from .storage.staging import found_again
 from .tables.options import ReadOptions, listed
-from .terminal import note
+from .terminal import counting, note
 
 if TYPE_CHECKING:
     from .linking.linker import Linker
@@ -206,11 +207,13 @@ class Matcher:
             mistake["reason"] = top_reason(explained.heads[mistake["head"]])
         return report
 
-    def index(self, texts: Iterable[str], ids: Iterable[Any] | None = None) -> "Index":
+    def index(
+        self, texts: Iterable[str], ids: Iterable[Any] | None = None, fields: Iterable[Mapping[str, Any]] | None = None
+    ) -> "Index":
         """Encode a collection once, for `search`. The arguments are those of `Index.add`."""
         given = as_items(texts)
         index = Index(self.adapted(given))
-        index.add(given, ids)
+        index.add(given, ids, fields)
         return index
 
     def _linker(self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool = False) -> "Linker":
@@ -223,16 +226,29 @@ class Matcher:
         return linker
 
     def clusters(
-        self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any
+        self,
+        texts: Any,
+        head: str | None = None,
+        *,
+        labels: Any = None,
+        threshold: Threshold = None,
+        progress: Path | None = None,
+        **options: Any,
     ) -> Clusters:
-        """As `dedupe`, with what else is known of each text."""
+        """As `dedupe`, with what else is known of each text. `progress` is as for an `Encoder`."""
         has_fields = is_table(texts) or isinstance(texts, RecordSet | os.PathLike) or _is_list_of_records(texts)
         is_read = has_fields or options or labels is not None
         records = read_alone(texts, ReadOptions.of(options), with_ids=labels is not None) if is_read else None
         cleaned = records.texts if records else as_texts(texts)
         matcher = self.adapted(cleaned)
         if records is None or (labels is None and len(records.fields) == 1):
-            return cluster(matcher.scorer, matcher.scorer.decision.at(threshold), cleaned, head)
+            return cluster(
+                matcher.scorer,
+                matcher.scorer.decision.at(threshold),
+                cleaned,
+                head,
+                Encoder(matcher.scorer.embedder, progress),
+            )
         cut = too_long(matcher.scorer, cleaned)
         return Clusters(matcher._linker([records], labels, head).clusters(_one_probability(threshold), cut), cut)
 
@@ -323,55 +339,82 @@ def matcher_for(model: Matcher | PathLike | None, texts: Sequence[str], **placem
 class Index:
     """Made by `Matcher.index`, and safe to share between threads. A saved index holds a copy of its model."""
 
-    def __init__(self, matcher: Matcher, collection: Collection | None = None) -> None:
-        self.matcher, self.collection = matcher, collection or Collection(Store.of(matcher.scorer, []))
-        self._home: tuple[Path, str] | None = None
-        self._unsaved: list[tuple[list[str], list[Any] | None]] = []
-        self._lock = threading.RLock()
+    def __init__(self, matcher: Matcher) -> None:
+        self.matcher, self.encoder = matcher, Encoder(matcher.scorer.embedder)
+        self.collection, self.writable = Collection(self.encoder.width), False
+        self._home: Path | None = None
+        self._unsaved, self._lock = Unsaved(), threading.RLock()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_lock"}
+        """A copy is in memory."""
+        return {name: value for name, value in vars(self).items() if name != "_lock"} | {"writable": False}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _lock=threading.RLock())
 
     def __len__(self) -> int:
-        return len(self.collection.texts)
+        with self._lock:
+            return len(self.collection)
 
     @property
     def texts(self) -> list[str]:
-        return self.collection.texts
+        with self._lock:
+            return [entry.text for _, entry in self.collection.entries()]
 
     @property
     def ids(self) -> list[Any]:
-        return self.collection.ids
+        with self._lock:
+            return [entry.id for _, entry in self.collection.entries()]
 
     def bytes_per_text(self) -> int:
-        """The mean size of a text with its cached states and its vectors."""
-        store = self.collection.store
-        stored = sum(array.nbytes for array in store.states) + len(store.nearest.graph_bytes())
-        return (stored + sum(len(text.encode(errors="replace")) for text in self.texts)) // max(1, len(self))
+        """The mean size of a row with its text, fields and vectors."""
+        with self._lock:
+            return self.collection.size() // max(1, len(self))
 
-    def add(self, texts: Iterable[str], ids: Iterable[Any] | None = None) -> None:
-        """Append texts.
+    @contextmanager
+    def _changing(self) -> Iterator[Collection]:
+        """A saved index changes in a copy until `save`, unless it is `writable`."""
+        with self._lock:
+            if self.collection.file and not self.writable:
+                self.collection = self.collection.in_memory()
+            check_in_place(self.collection)
+            yield self.collection
+            check_in_place(self.collection)
+
+    def add(
+        self, texts: Iterable[str], ids: Iterable[Any] | None = None, fields: Iterable[Mapping[str, Any]] | None = None
+    ) -> list[Any]:
+        """Append texts, and give their ids.
 
         Args:
             texts: strings. Equal ones are stored once.
             ids: a string or a number for each; by default its position. An id stands once: with the text that it
                 already has it is passed over, and with another it is refused.
+            fields: for each, a dict of its other columns. Hits carry them, and a search can filter on them.
         """
-        given = as_items(texts), None if ids is None else list(ids)
-        with self._lock:
-            if known := len(given[0]) - self.collection.add(self.matcher.scorer, *given):
-                note(f"Rows that were passed over, because their id and text are already in the index: {known:,}.")
-            self._unsaved.append(given)
+        entries = entries_of(as_items(texts), *(None if each is None else list(each) for each in (ids, fields)))
+        with self._changing() as collection:
+            added = collection.add(entries, self.encoder)
+            self._unsaved.added |= added if self._home and not self.writable else {}
+        if known := len(entries) - len(added):
+            note(f"Rows that were passed over, because their id and text are already in the index: {known:,}.")
+        return [entry.id for entry in (added.values() if ids is None else entries)]
+
+    def remove(self, ids: Iterable[Any] | str | int) -> int:
+        """Take out the rows with these ids, and give their number. An id that the index lacks is passed over."""
+        with self._changing() as collection:
+            removed = collection.remove([ids] if isinstance(ids, str | int) else list(ids))
+            collection.compact()
+            self._unsaved.note_removed(removed if self._home and not self.writable else {})
+        return len(removed)
 
     def search(
         self,
         queries: Iterable[str],
         top_k: int = 10,
         *,
-        candidates: int = CANDIDATES,
+        where: Mapping[str, Any] | None = None,
+        candidates: int | None = None,
         judge: Matcher | PathLike | None = None,
         threshold: Threshold = None,
     ) -> list[list[Hit]]:
@@ -380,75 +423,86 @@ class Index:
         Args:
             queries: strings.
             top_k: the most hits for a query.
-            candidates: how many of the nearest texts the model judges.
+            where: for some fields, the value that a row must have, or a list of such values.
+            candidates: have the model judge this many of the nearest texts. By default a first stage chooses a few.
             judge: another model to judge them, such as a cross-encoder.
             threshold: as for `Matcher.predict`.
         """
-        if top_k < 1 or candidates < 1:
+        if top_k < 1 or (candidates is not None and candidates < 1):
             raise LikewiseError("top_k and candidates must be at least 1.")
-        texts, other = as_texts(queries), None if judge is None else as_matcher(judge).scorer
-        parts = (texts[start : start + _QUERIES_AT_ONCE] for start in range(0, len(texts), _QUERIES_AT_ONCE))
-        with self._lock:
-            settings = top_k, max(candidates, top_k), other, threshold
-            return [hits for part in parts for hits in search(self.matcher.scorer, self.collection, part, *settings)]
+        texts, scorer = as_texts(queries), as_matcher(self.matcher if judge is None else judge).scorer
+        asked, found = Search(scorer, scorer.decision.at(threshold), top_k, candidates, where or {}), []
+        with counting("Searching", "text", len(texts)) as tick:
+            for start in range(0, len(texts), _QUERIES_AT_ONCE):
+                with self._lock:
+                    found += search(
+                        Encoder(self.encoder.model), self.collection, texts[start : start + _QUERIES_AT_ONCE], asked
+                    )
+                tick(len(found) - start)
+        return found
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
         """Write the index, whole or not at all.
 
         Args:
-            folder: if this index came from it, what another writer has added there since is kept.
+            folder: if this index came from it, only the changes are written, and other writers' changes are kept.
             overwrite: replace another index there.
         """
-        with self._lock:
-            is_home = self._home is not None and self._home[0] == Path(folder).expanduser().resolve()
-            with folder_output(folder, [INDEX], overwrite or is_home, wait=True) as output:
-                if is_home and layout_of(output.path):
-                    self._catch_up(output.path)
-                let_go_of_files(self.collection.store)
+        scorer, is_home = self.matcher.scorer, self._home == Path(folder).expanduser().resolve()
+        with self._lock, folder_output(folder, [INDEX], overwrite or is_home, wait=True) as output:
+            rows = self.collection
+            if is_home and layout_of(output.path):
+                self._check_model(output.path, self.matcher, as_saved=True)
+                rows = open_rows(output.path, scorer)
+                self._unsaved.apply(rows, self.collection.vectors_of)
+            if rows.file != output.path / INDEX_DATABASE or not rows.file.exists():
                 with output.staged() as staged:
                     (staged / INDEX_MODEL).mkdir()
                     self.matcher.write(staged / INDEX_MODEL)
-                    revision = save_collection(staged, self.collection, self.matcher.scorer.fingerprint(as_saved=True))
-            self._home, self._unsaved = (output.path, revision), []
-
-    def _catch_up(self, folder: Path) -> None:
-        """Start again from what another writer saved, and add to that what was added here."""
-        if self._home != (folder, revision_of(read_versioned(folder / INDEX_ABOUT, "index"))):
-            latest = Index.load(folder, self.matcher).collection
-            for texts, ids in self._unsaved:
-                latest.add(self.matcher.scorer, texts, ids)
-            self.collection = latest
+                    write_rows(staged, rows, scorer.fingerprint(as_saved=True))
+            if is_home or not self.writable:
+                self.collection, self._home, self._unsaved = open_rows(output.path, scorer), output.path, Unsaved()
 
     @staticmethod
-    def _own_starter(folder: Path, plain: Matcher) -> Matcher | None:
-        own = Matcher._read(folder / INDEX_MODEL, Placement())
-        return own if own.is_starter and share_an_encoder(own.scorer.embedder, plain.scorer.embedder) else None
+    def _check_model(folder: Path, model: Matcher, as_saved: bool) -> None:
+        if read_versioned(folder / INDEX_ABOUT, "index")["model"] != model.scorer.fingerprint(as_saved):
+            raise LikewiseError(f"{folder} was built with another model. Use that one, or build the index again.")
 
     @classmethod
-    def load(cls, folder: PathLike, matcher: Matcher | PathLike | None = None) -> "Index":
+    def _model_for(cls, folder: Path, given: Matcher | PathLike | None, placement: dict[str, Any]) -> Matcher:
+        """A plain starter stands for the index's own, which is adapted to its texts."""
+        model = None if given is None else as_matcher(given)
+        if model is None or model.is_starter:
+            own = Matcher.from_pretrained(folder / INDEX_MODEL, **placement)
+            if model is None or (own.is_starter and share_an_encoder(own.scorer.embedder, model.scorer.embedder)):
+                cls._check_model(folder, own, as_saved=True)
+                return own
+        cls._check_model(folder, model, as_saved=False)
+        return model
+
+    @classmethod
+    def load(
+        cls, folder: PathLike, matcher: Matcher | PathLike | None = None, *, writable: bool = False, **placement: Any
+    ) -> "Index":
         """Open a saved index.
 
         Args:
             folder: what `save` or `likewise index` wrote.
             matcher: the model that built it, if that is loaded already. Any other is refused.
+            writable: `add` and `remove` write to the folder at once, in time that follows the change alone.
+            placement: `device` and `dtype`, as for `Matcher.from_pretrained`.
         """
         path = found_again(Path(folder).expanduser())
 
         def read() -> Index:
             with damage_reported(path):
-                about = read_versioned(path / INDEX_ABOUT, "index")
-                model = as_matcher(path / INDEX_MODEL if matcher is None else matcher)
-                is_own = matcher is None
-                if not is_own and model.is_starter and about["model"] != model.scorer.fingerprint():
-                    # The index's starter is adapted to its texts.
-                    own = cls._own_starter(path, model)
-                    model, is_own = own or model, own is not None
-                if about["model"] != model.scorer.fingerprint(as_saved=is_own):
-                    raise LikewiseError(
-                        f"{folder} was built with another model. Use that one, or build the index again."
-                    )
-                index = cls(model, load_collection(path, about, model.scorer))
-            index._home = path.resolve(), revision_of(about)
+                read_versioned(path / INDEX_ABOUT, "index")
+                index = cls(cls._model_for(path, matcher, placement))
+                index.collection, index._home = open_rows(path.resolve(), index.matcher.scorer), path.resolve()
             return index
 
-        return read_while_unchanged(path, read)
+        index = read_while_unchanged(path, read)
+        if writable and not index.collection.file:
+            index.save(path)
+        index.writable = writable
+        return index

@@ -12,13 +12,14 @@ from ..evaluation.metrics import figures_of, interval
 from ..matcher import Matcher, card_in
 from ..portable.formats import CARD, PLOT
 from ..storage.layouts import RECIPE
-from ..storage.metrics import Metrics
+from ..storage.metrics import Metrics, write_metrics
 from ..storage.outputs import FolderOutput
 from ..terminal import is_main_process
 from .edits import with_edits
 from .limitations import limitations
 from .markdown import code, text
 from .plot import plot_panels
+from .showcase import showcase
 
 # Stands where the model's name would, until `publish` knows the repository.
 MODEL_PLACEHOLDER = "path/to/this-model"
@@ -53,13 +54,14 @@ def _shares_texts(metrics: Metrics) -> bool:
     return bool(metrics["dev"].get("seen", {}).get("shared_texts"))
 
 
-def _generated(matcher: Matcher, metrics: Metrics) -> str:
+def _generated(matcher: Matcher, metrics: Metrics, shown: dict[str, Any] | None) -> str:
     return ModelCard.from_template(
         _metadata(matcher, metrics),
         template_str=Path(__file__).with_name("template.md.jinja").read_text(encoding="utf-8"),
         name=MODEL_PLACEHOLDER,
         scorer=matcher.scorer,
         metrics=metrics,
+        showcase=shown,
         recipe=metrics.get("recipe", {}),
         limitations=list(limitations(metrics, matcher.scorer.decision.kinds)) if metrics else [],
         caveats=list(overlap_caveats(metrics["dev"])) if metrics else [],
@@ -74,12 +76,15 @@ def write_folder(matcher: Matcher, folder: Path, earlier_card: str | None, priva
     """
     matcher.write(folder, private)
     metrics: Metrics = (matcher.thresholds and matcher.metrics) or {}
+    shown = None if private else showcase(matcher)
+    if shown and metrics:
+        write_metrics(folder, metrics | {"showcase": shown})
     if recipe := metrics.get("recipe"):
         (folder / RECIPE).write_text(yaml.safe_dump(recipe, sort_keys=False, allow_unicode=True), encoding="utf-8")
     if metrics.get("plots"):
         plot_panels(metrics["plots"], folder / PLOT)
     earlier: Sequence[str | None] = earlier_card, matcher.card
-    card = with_edits(_generated(matcher, metrics), [each for each in earlier if each])
+    card = with_edits(_generated(matcher, metrics, shown), [each for each in earlier if each])
     (folder / CARD).write_text(card, encoding="utf-8", errors="surrogateescape")
 
 

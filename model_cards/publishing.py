@@ -13,6 +13,7 @@ from ..portable.formats import CARD, CONFIG
 from ..storage.layouts import EXPORT, MODEL, MODELS, code_files, layout_of
 from ..storage.outputs import PathLike
 from ..terminal import note
+from . import endpoint
 from .card import MODEL_PLACEHOLDER, write_folder
 
 _WEIGHTS = (".safetensors", ".bin", ".onnx", ".gguf", ".pt", ".h5", ".msgpack")
@@ -30,7 +31,9 @@ def _existing(api: HfApi, repo: str, revision: str | None = None) -> ModelInfo |
 def _replaced_files(api: HfApi, before: ModelInfo, matcher: Matcher, overwrite: bool, scratch: Path) -> set[str]:
     """The repository's files that belong to a model. Those that say what it is are fetched into `scratch`."""
     names = {sibling.rfilename for sibling in before.siblings or ()}
-    for name in (name for name in names if name in (CARD, CONFIG) or ("/" not in name and name.endswith(".py"))):
+    for name in (
+        name for name in names if name in (CARD, CONFIG, *endpoint.FILES) or ("/" not in name and name.endswith(".py"))
+    ):
         api.hf_hub_download(before.id, name, revision=before.sha, local_dir=scratch)
     layout = layout_of(scratch)
     holds_a_model = CONFIG in names or any(name.endswith(_WEIGHTS) for name in names)
@@ -42,7 +45,7 @@ def _replaced_files(api: HfApi, before: ModelInfo, matcher: Matcher, overwrite: 
     if holds_a_model and layout is None:
         (scratch / CARD).unlink(missing_ok=True)
     ours = (name for name in names if any(each.holds(name.partition("/")[0]) for each in (MODEL, EXPORT, MODELS)))
-    return {*ours, *code_files(scratch)}
+    return {*ours, *code_files(scratch), *(name for name in endpoint.FILES if endpoint.is_ours(scratch / name))}
 
 
 def _upload(
@@ -58,6 +61,7 @@ def _upload(
         old = _replaced_files(api, before, matcher, overwrite, Path(fetched)) if before else set()
         published = (card_in(Path(fetched)) or "").replace(repo, MODEL_PLACEHOLDER)
         write_folder(matcher, folder, published, private=False)
+        endpoint.write_endpoint_files(matcher, folder, Path(fetched))
         (folder / CARD).write_bytes((folder / CARD).read_bytes().replace(MODEL_PLACEHOLDER.encode(), repo.encode()))
         files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
         additions = [CommitOperationAdd(name, file) for name, file in files.items()]

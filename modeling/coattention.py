@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from ..portable.ragged import PADDING, Side
 from .evidence import weighted_mean
-from .kernels import Float32Linear
+from .fast_layers import Float32Linear
 
 # The evidence is a handful of inputs beside a thousand others, and learns too slowly at their scale.
 _EVIDENCE_SCALE = 3.0

@@ -22,7 +22,7 @@ from .evidence import (
     token_evidence,
     weighted_mean,
 )
-from .kernels import Float32Linear
+from .fast_layers import Float32Linear
 from .projection import Projection
 from .sentence_vectors import COMPARISONS
 

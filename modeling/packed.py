@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PretrainedConfig, PreTrainedModel
 from transformers.models.bert.modeling_bert import BertLayer, BertOutput, BertSelfAttention
 
-from .kernels import dropout, linear
+from .fast_layers import dropout, linear
 
 MASKED = -1e4
 

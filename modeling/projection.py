@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from .kernels import Float32Linear
+from .fast_layers import Float32Linear
 
 ACTIVATIONS = {
     activation.__name__: activation

@@ -1,9 +1,13 @@
+import io
 import runpy
 import sys
 
+import datasets
+import numpy as np
+
 from likewise import Matcher, read_pairs
 from tests.modeling.test_backbones import sohu_backbone
-from tests.tiny import DEV, EXAMPLES, TEST, TRAIN, read_rows, write_rows
+from tests.tiny import DEV, EXAMPLES, PAIRS, TEST, TRAIN, read_rows, write_rows
 
 
 def run(monkeypatch, script, *arguments):
@@ -63,3 +67,23 @@ def test_the_quora_recipe_with_replay(monkeypatch, backbone, tmp_path, capsys):
     assert "flip rate" in capsys.readouterr().out
     matcher = Matcher.from_pretrained(tmp_path / "out")
     assert (matcher.thresholds, matcher.metrics["training"]["examples"]) == ({"is_duplicate": {"all": 0.5}}, 200)
+
+
+def test_the_cache_reuses_an_answer_across_runs_and_not_for_a_near_miss(backbone, monkeypatch, tmp_path, capsys):
+    pairs = one_head(TRAIN, tmp_path / "pairs.csv", "label_topic", "label")
+    for questions in ("Is gate 12 open?\n", "is gate 12 open?\nIs gate 21 open?\n"):
+        monkeypatch.setattr(sys, "stdin", io.StringIO(questions))
+        run(monkeypatch, "semantic_cache.py", pairs, tmp_path / "cache")
+    assert [line.split("\t")[0] for line in capsys.readouterr().out.splitlines()] == ["new", "reused", "new"]
+
+
+def test_a_matcher_works_in_the_processes_of_datasets_map(trained):
+    matcher, rows = Matcher.from_pretrained(trained("bi")), datasets.Dataset.from_list(read_rows(TEST))
+    scored = rows.map(
+        lambda batch: matcher.predict(zip(batch["text_a"], batch["text_b"], strict=True)).table,
+        batched=True,
+        num_proc=2,
+    )
+    np.testing.assert_allclose(
+        scored["topic_probability"], matcher.predict(PAIRS).table["topic_probability"], atol=1e-5
+    )

@@ -8,7 +8,7 @@ import typer
 
 from ..errors import LikewiseError, first_line
 from ..terminal import printable
-from . import building, checking, collections, linking, using
+from . import building, checking, collections, linking, serving, using
 from .options import OnceEach
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for _command in (
     using.predict,
     using.explain,
     using.evaluate,
+    serving.serve,
     using.publish,
     building.calibrate,
     building.adapt,
@@ -36,6 +37,7 @@ for _command in (
     building.export,
     collections.index,
     collections.search,
+    collections.remove,
 ):
     app.command(cls=OnceEach)(_command)
 

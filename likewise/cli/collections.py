@@ -6,9 +6,12 @@ from typer import Argument, Option
 
 import likewise
 
+from ..errors import LikewiseError
 from ..storage.layouts import INDEX
 from ..storage.outputs import folder_output
+from ..storage.staging import kept_progress
 from ..tables.options import ReadOptions
+from ..terminal import is_main_process
 from . import options as flag
 from .display import show, show_json, show_table
 from .opening import model_and, open_matcher
@@ -23,65 +26,77 @@ def index(
 ) -> None:
     """Encode a collection of texts once, for `search`."""
     from ..data.records import read_collection
+    from ..search.encoding import Encoder
 
     model, (file,) = model_and(arguments, "FILE")
     placement, overwrite = flag.taken_out(flags, flag.PLACEMENT), flags.pop("overwrite", False)
-    with folder_output(output, [INDEX], overwrite or add, [file], wait=add):
-        texts, ids = read_collection(file, ReadOptions.of(flags))
+    with folder_output(output, [INDEX], overwrite or add, [file], wait=add) as claimed:
+        texts, ids, fields = read_collection(file, ReadOptions.of(flags))
     if add:
-        built = likewise.Index.load(output, open_matcher(model, placement) if model else None)
+        named = open_matcher(model, placement) if model else None
+        built = likewise.Index.load(output, named, writable=is_main_process(), **placement)
     else:
         built = likewise.Index(open_matcher(model, placement, texts).adapted(texts))
-    built.add(texts, ids)
-    built.save(output, overwrite)
+    with kept_progress(claimed.path) as progress:
+        built.encoder = Encoder(built.encoder.model, None if add else progress, is_shared=True)
+        built.add(texts, ids, fields)
+        if is_main_process() and not add:
+            built.save(output, overwrite)
     show(f"Saved {output}: {len(built):,} texts, {built.bytes_per_text():,} bytes each, and a copy of the model.")
 
 
+def remove(index: flag.IndexFolder, ids: Annotated[list[str], Argument(help="The rows' ids.")]) -> None:
+    """Take rows out of an index, and out of its files."""
+    opened = likewise.Index.load(index, writable=True)
+    show(f"Rows removed: {opened.remove(ids):,}, for {len(ids):,} ids. {index} has {len(opened):,} left.")
+
+
 def search(
-    index: Annotated[str, Argument(help="A folder made by `index`.")],
+    index: flag.IndexFolder,
     text: Annotated[str, Argument(help="The text to look for.")],
     top_k: Annotated[int, Option(help="Hits to show.")] = 10,
-    candidates: Annotated[int | None, Option(help="Nearest texts that the model judges. Default: 300.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="FIELD=VALUE", help="Only rows with this value. Repeatable.")
+    ] = None,
+    candidates: Annotated[
+        int | None, Option(help="Judge this many of the nearest texts. Default: a chosen few.")
+    ] = None,
     judge: Annotated[str | None, Option(help="Another model to judge them, such as a cross-encoder.")] = None,
     threshold: flag.Thresholds = None,
     as_json: flag.AsJson = False,
 ) -> None:
     """Find the texts of an index that match a text."""
-    from .files import written
-
-    settings: dict[str, Any] = {} if candidates is None else {"candidates": candidates}
-    (hits,) = likewise.Index.load(index).search(
-        [text], top_k, judge=judge, threshold=flag.parse_thresholds(threshold), **settings
-    )
-    rows = [
-        {
-            "position": hit.position,
-            "id": hit.id,
-            **{name: written(cell) for name, cell in hit.table.items()},
-            "text": hit.text,
-        }
-        | {"copies": len(hit.copies), "truncated": int(hit.truncated)}
-        for hit in hits
-    ]
+    settings: dict[str, Any] = {"where": flag.parse_fields(where), "candidates": candidates, "judge": judge}
+    (hits,) = likewise.Index.load(index).search([text], top_k, threshold=flag.parse_thresholds(threshold), **settings)
+    rows = [hit.to_dict() for hit in hits]
     if as_json:
         show_json(rows)
     elif rows:
-        show_table(list(rows[0]), [list(row.values()) for row in rows])
+        columns = [name for name in rows[0] if name != "fields" or any(row[name] for row in rows)]
+        show_table(columns, [[row[name] for name in columns] for row in rows])
 
 
 @flag.takes("labels", "head", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
 def dedupe(
     arguments: flag.ModelAndFile,
     output: flag.OutputFile = None,
+    against: Annotated[
+        str | None, Option(metavar="INDEX", help="Check each row against this index, and not the other rows.")
+    ] = None,
     threshold: flag.Thresholds = None,
     **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
-    from .files import Destination, dedupe_file
+    from .files import Destination, check_file, dedupe_file
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
     deciding = flag.taken_out(flags, ("labels", "head")) | {"threshold": flag.parse_thresholds(threshold)}
-    dedupe_file(
-        lambda texts: open_matcher(model, placement, texts), file, destination, ReadOptions.of(flags), **deciding
-    )
+    options = ReadOptions.of(flags)
+    if against is None:
+        dedupe_file(lambda texts: open_matcher(model, placement, texts), file, destination, options, **deciding)
+    elif "labels" in deciding:
+        raise LikewiseError("--labels are answers about the rows of one file. Leave out either it or --against.")
+    else:
+        judge = open_matcher(model, placement) if model else None
+        check_file(likewise.Index.load(against, **placement), judge, file, destination, options, **deciding)

@@ -4,19 +4,22 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.record_sets import fields_alone, from_table
-from ..data.records import Records
+from ..data.records import Record, Records
 from ..data.texts import row_text
 from ..errors import LikewiseError
-from ..matcher import Matcher
+from ..matcher import Index, Matcher
 from ..processes import gathered, my_share
 from ..scoring.decision import Threshold
+from ..search.ranking import Hit
 from ..storage.outputs import file_output
+from ..storage.staging import kept_progress
 from ..tables.columns import Columns
 from ..tables.names import distinct, unused
 from ..tables.options import ReadOptions
@@ -29,6 +32,7 @@ _CHUNK_ROWS, _CHUNK_CHARACTERS = 8192, 4_000_000
 _ARROW_TYPES = {"f": "double", "i": "int8", "U": "string"}
 # The columns that each command adds, each followed by a line end.
 _PREDICTED = r"(.+_(probability|decision|score|class)(_\d+)?\n){2,}truncated(_\d+)?\n"
+_CHECKED = r"is_duplicate(_\d+)?\nmatch_id(_\d+)?\n(\w+\n){3}"
 _CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
 
 # Is given some of the texts that the model is for.
@@ -45,6 +49,10 @@ class Destination(NamedTuple):
     def taken_from(cls, output: str | None, flags: dict[str, Any]) -> "Destination":
         output_format(output)
         return cls(output, flags.pop("overwrite", False), flags.pop("verbatim", False))
+
+    @property
+    def path(self) -> Path | None:
+        return None if self.output in (None, "-") else Path(str(self.output)).expanduser().resolve()
 
     @contextmanager
     def claimed(self, command: str, inputs: Sequence[Any], carried: Sequence[str], added: str) -> Iterator[Write]:
@@ -156,7 +164,8 @@ def dedupe_file(load: Load, source: Any, destination: Destination, options: Read
         records, firsts = Records(table, options, fields=fields), dict[int, str]()
         whole = from_table(table, options, fields, with_ids=has_labels) if has_labels or len(fields) > 1 else None
         texts = whole.texts if whole else [record.text for record in records]
-        clusters = load(texts).clusters(whole or texts, **deciding)
+        with kept_progress(destination.path) as kept:
+            clusters = load(texts).clusters(whole or texts, progress=kept, **deciding)
 
         def rows() -> Iterator[list[Any]]:
             for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):
@@ -166,3 +175,57 @@ def dedupe_file(load: Load, source: Any, destination: Destination, options: Read
         added = {"cluster": "int64", "representative": "string", "is_representative": "int8", "truncated": "int8"}
         write_extended(write, table, added, rows())
     note(f"{len(texts):,} rows fall into {len(firsts):,} clusters.")
+
+
+def check_file(
+    index: Index,
+    judge: Matcher | None,
+    source: Any,
+    destination: Destination,
+    options: ReadOptions,
+    head: str | None = None,
+    threshold: Threshold = None,
+) -> None:
+    """Adds to each row the index's text that it matches best or, if it matches none, comes closest to."""
+    decision, duplicates = (judge or index.matcher).scorer.decision, 0
+    deciding = slice(None) if head is None else [decision.position(head)]
+
+    def checked(text: str, hits: list[Hit]) -> list[Any]:
+        if not (text and hits):
+            return [0, None, None, None, 0]
+        # A text that can't be read to its end is never called the same as another, unless the two are equal.
+        said = [
+            (hit.matches[deciding].all() and (not hit.truncated or hit.text == text), hit.probabilities[deciding].min())
+            for hit in hits
+        ]
+        (is_match, probability), best = max(zip(said, hits, strict=True), key=lambda each: each[0])
+        return [
+            int(is_match),
+            None if best.id is None else str(best.id),
+            best.text,
+            written(float(probability)),
+            int(best.truncated),
+        ]
+
+    def rows(records: Iterator[Record]) -> Iterator[list[Any]]:
+        nonlocal duplicates
+        while chunk := list(islice(records, _CHUNK_ROWS)):
+            found = index.search([record.text for record in chunk], judge=judge, threshold=threshold)
+            for record, hits in zip(chunk, found, strict=True):
+                cells = checked(record.text, hits)
+                duplicates += cells[0]
+                yield [*record.row.cells, *cells]
+
+    with (
+        open_table(source, options, single_texts=True) as table,
+        destination.claimed("dedupe", [source], table.columns, _CHECKED) as write,
+    ):
+        added = {
+            "is_duplicate": "int8",
+            "match_id": "string",
+            "match_text": "string",
+            "probability": "double",
+            "truncated": "int8",
+        }
+        write_extended(write, table, added, rows(iter(Records(table, options))))
+    note(f"Rows that match a text of the index: {duplicates:,}.")

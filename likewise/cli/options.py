@@ -15,6 +15,7 @@ from ..training.recipe import Recipe
 
 Model = Annotated[str, Argument(help="A model, ensemble or export: a folder or a Hub id.")]
 Files = Annotated[list[str], Argument(help="Files, - for standard input, or Hub data sets.")]
+IndexFolder = Annotated[str, Argument(help="A folder made by `index`.")]
 OutputFolder = Annotated[str, Option("--output", "-o", help="The folder to write.")]
 OutputFile = Annotated[
     str | None, Option("--output", "-o", help="A .csv, .tsv, .jsonl, .json, .parquet or .xlsx file. Default: stdout.")
@@ -140,6 +141,16 @@ def parse_thresholds(given: list[str] | None) -> float | dict[str, float] | None
         raise LikewiseError(
             "Write --threshold as one probability, such as 0.8, or as HEAD=0.8 for each head."
         ) from None
+
+
+def parse_fields(given: list[str] | None) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    for item in given or ():
+        name, sign, value = item.partition("=")
+        if not sign:
+            raise LikewiseError(f"Write --where as FIELD=VALUE, and not as {item!r}.")
+        fields.setdefault(name, []).append(value)
+    return fields
 
 
 class OnceEach(TyperCommand):

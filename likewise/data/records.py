@@ -69,12 +69,17 @@ class Records:
             yield Record(row, text, given if isinstance(given, str | int | float | None) else str(given))
 
 
-def read_collection(source: Any, options: ReadOptions) -> tuple[list[str], list[Any] | None]:
-    """Each row's text as it stands, and the rows' ids if they have any."""
+def read_collection(source: Any, options: ReadOptions) -> tuple[list[str], list[Any] | None, list[dict[str, Any]]]:
+    """Each row's text as it stands, the rows' ids if they have any, and each row's other columns."""
     with open_table(source, options, single_texts=True) as table:
-        records = Records(table, options, with_ids=True)
-        rows = [(record.text, record.id) for record in records]
-    return [text for text, _ in rows], None if records.id_column is None else [given for _, given in rows]
+        records, texts, ids, fields = Records(table, options, with_ids=True), [], [], []
+        taken = records.id_column, *(records.fields if len(records.fields) == 1 else ())
+        others = [(at, name) for at, name in enumerate(names.distinct(table.columns)) if at not in taken]
+        for record in records:
+            texts.append(record.text)
+            ids.append(record.id)
+            fields.append({name: record.row.cells[at] for at, name in others})
+    return texts, None if records.id_column is None else ids, fields
 
 
 def _pair_columns(table: Table, options: ReadOptions) -> tuple[Fields, ...]:

@@ -1,4 +1,4 @@
-"""Rewrites a graph's weight products in int8.
+"""Rewrites a graph's weight products and word embeddings in int8.
 
 ONNX Runtime's own dynamic quantisation scales a whole batch by its largest value, so one text's score moves with
 its neighbours. Here each token has its own scale, and each output channel too.
@@ -10,6 +10,8 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 _LEVELS = 127
+# The tables of positions and segments are small, and stay as they are.
+_LEAST_WORDS = 600
 
 
 def _quantize_tokens(name: str) -> list[Any]:
@@ -31,6 +33,21 @@ def _product(inputs: str, weight: str, output: str) -> list[Any]:
     ]
 
 
+def _lookup(table: str, ids: str, output: str) -> list[Any]:
+    make = helper.make_node
+    return [
+        make("Gather", [f"{table}.int8", ids], [f"{output}.int8"]),
+        make("Gather", [f"{table}.scale", ids], [f"{output}.scale"]),
+        make("Cast", [f"{output}.int8"], [f"{output}.levels"], to=TensorProto.FLOAT),
+        make("Mul", [f"{output}.levels", f"{output}.scale"], [output]),
+    ]
+
+
+def _in_int8(name: str, values: np.ndarray, axis: int) -> dict[str, np.ndarray]:
+    scale = np.maximum(np.abs(values).max(axis, keepdims=bool(axis)), 1e-12) / _LEVELS
+    return {f"{name}.int8": np.rint(values / scale).astype(np.int8), f"{name}.scale": scale}
+
+
 def quantize(proto: Any) -> None:
     graph = proto.graph
     weights = {
@@ -44,15 +61,17 @@ def quantize(proto: Any) -> None:
     }
     nodes, quantized = [], set()
     for node in graph.node:
+        if node.op_type == "Gather" and node.input[0] in weights and weights[node.input[0]].dims[0] >= _LEAST_WORDS:
+            constants |= _in_int8(node.input[0], numpy_helper.to_array(weights[node.input[0]]), axis=1)
+            nodes += _lookup(node.input[0], node.input[1], node.output[0])
+            continue
         if node.op_type != "MatMul" or node.input[1] not in weights:
             nodes.append(node)
             continue
         inputs, weight = node.input
-        values = numpy_helper.to_array(weights[weight])
-        scale = np.maximum(np.abs(values).max(0), 1e-12) / _LEVELS
-        constants |= {f"{weight}.int8": np.rint(values / scale).astype(np.int8), f"{weight}.scale": scale}
+        constants |= _in_int8(weight, numpy_helper.to_array(weights[weight]), axis=0)
         # The operator's default, but without it ONNX Runtime 1.24 to 1.28 aborts on x86 without VNNI.
-        constants[f"{weight}.zero"] = np.zeros(len(scale), dtype=np.int8)
+        constants[f"{weight}.zero"] = np.zeros(weights[weight].dims[1], dtype=np.int8)
         nodes += [] if inputs in quantized else _quantize_tokens(inputs)
         nodes += _product(inputs, weight, node.output[0])
         quantized.add(inputs)

@@ -8,7 +8,7 @@ from ..data.record_sets import RecordSet
 from ..portable.arrays import logit
 from ..scoring.decision import Decision
 from ..scoring.protocol import Scorer
-from ..search.vectors import Nearest, unit
+from ..search import vectors
 from .fields import Fields
 from .grams import nearest
 
@@ -25,7 +25,9 @@ def _embedded(scorer: Scorer, texts: Sequence[str], tick: Tick) -> np.ndarray:
     parts, longest = [], min(_TOKENS_EMBEDDED, model.reader.room)
     for start in range(0, len(distinct), _TEXTS_AT_ONCE):
         tokens = model.tokenizer([text[: 20 * longest] for text in distinct[start : start + _TEXTS_AT_ONCE]])
-        parts.append(unit(model.encode([ids[:longest] for ids in tokens], np.float16).windows).astype(np.float16))
+        parts.append(
+            vectors.unit(model.encode([ids[:longest] for ids in tokens], np.float16).windows).astype(np.float16)
+        )
         tick(len(tokens))
     places = {text: place for place, text in enumerate(distinct)}
     return np.concatenate(parts)[[places[text] for text in texts]]
@@ -41,12 +43,10 @@ class Records:
         self.is_blank = np.array([not text for text in self.texts])
 
     def _near(self, asking: slice, among: slice, count: int) -> np.ndarray:
-        found = Nearest(self.vectors[among]).search(self.vectors[asking], count)
-        by_meaning = np.column_stack(
-            [np.repeat(np.arange(len(found)), [len(each) for each in found]), np.concatenate(found)]
-        )
+        found = vectors.nearest(self.vectors[among], self.vectors[asking], count)[0]
+        by_meaning = np.column_stack([np.repeat(np.arange(len(found)), found.shape[1]), found.ravel()])
         grams = (field.characters for field in dict.fromkeys([self.fields.of_main, self.fields.of_whole]))
-        by_characters = [nearest(vectors[asking], vectors[among], count) for vectors in grams]
+        by_characters = [nearest(each[asking], each[among], count) for each in grams]
         return np.concatenate([by_meaning, *by_characters]) + np.array([asking.start, among.start])
 
     def candidates(self) -> np.ndarray:

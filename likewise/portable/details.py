@@ -10,7 +10,7 @@ import numpy as np
 
 from .characters import Clash, character_clash, rare_characters
 from .lexicon import CONTENT, Lexicon, lexicon_of
-from .pairing import Leftovers, WordPair
+from .pairing import Leftovers, WordPair, is_named
 from .quantities import Quantity, unmatched
 from .shared_text import kept_places, without_shared
 from .tokens import TokenPair
@@ -119,10 +119,6 @@ def _of_codes(first: Wording, second: Wording) -> list[Finding]:
     return []
 
 
-def _is_named(word: Word) -> bool:
-    return word.entry.is_name or (not word.entry.is_known and word.text.isascii())
-
-
 def _grams(wording: Wording, size: int) -> set[tuple[str, ...]]:
     letters = [atom for atom in wording.atoms if atom.isalnum()]
     return set(zip(*(letters[at:] for at in range(size)), strict=False))
@@ -160,7 +156,7 @@ class _Comparison:
         self.synonyms += self.left.spellings()
         self.rest = self.left.content()
         self.names = [
-            [word for word in side if _is_named(word)] if first.is_listed and second.is_listed else []
+            [word for word in side if is_named(word)] if first.is_listed and second.is_listed else []
             for side in self.rest
         ]
         self.sizes = [
@@ -246,7 +242,7 @@ class _Comparison:
         first, second, order = self.first, self.second, self.order
         shares = sorted(len(rest) / max(1, size) for rest, size in zip(self.rest, self.sizes, strict=True))
         names = sum(
-            word.entry.role == CONTENT and _is_named(word) and key in second.words for key, word in first.words.items()
+            word.entry.role == CONTENT and is_named(word) and key in second.words for key, word in first.words.items()
         )
         numbers = min(
             len(side.quantities) - len(left) for side, left in zip((first, second), self.numbers, strict=True)

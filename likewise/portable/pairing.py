@@ -9,6 +9,8 @@ from .wording import Word, Wording
 
 # Past this many words on a side the texts are far apart, and only the lists are consulted.
 _MOST_COMPARED = 8
+# "Indian" is of India, and "Germany" of the Germans.
+_OF_A_PLACE = ("n", "ns", "an", "ian", "ese", "i", "y")
 _PARTICLES = ("on", "off", "in", "out", "up", "down")
 
 WordPair = tuple[Word, Word]
@@ -21,12 +23,18 @@ def _within_one_edit(first: str, second: str) -> bool:
     return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])
 
 
+def is_named(word: Word) -> bool:
+    return word.entry.is_name or (not word.entry.is_known and word.text.isascii())
+
+
 def _are_spellings(first: Word, second: Word) -> bool:
     """A slip of the finger, or forms of one stem. Two names are two things, however alike."""
     a, b = first.text, second.text
     if min(len(a), len(b)) < 4:
         return False
     if first.entry.is_known != second.entry.is_known and _within_one_edit(a, b):
+        return True
+    if all(map(is_named, (first, second))) and any(max(a, b) == min(a, b) + ending for ending in _OF_A_PLACE):
         return True
     stem = len(commonprefix([a, b]))
     is_form = stem >= max(4, min(len(a), len(b)) - 2) and (stem > 4 or stem == min(len(a), len(b)))

@@ -9,13 +9,18 @@ import numpy as np
 from ..data.texts import text_key
 from ..scoring.decision import Decision
 from ..scoring.protocol import Scorer
+from ..terminal import counting
+from .encoding import Encoder
 from .judging import judge
-from .store import Store, owners_of_nearest
-from .vectors import Nearest
+from .store import Store
+from .vectors import nearest
 
 NEIGHBOURS = 10
 # Of a cluster with more members than this, an even sample is compared with another cluster.
 _MOST_CHECKED = 32
+_ALL_JUDGED_UP_TO, _SAMPLED, _PAIRS_AT_ONCE = 8000, 2000, 8192
+# In cosines: how far below the sample's loosest matches pairs are still judged, and from where they always are.
+_SLACK, _ALWAYS_JUDGED = 0.02, 0.8
 
 Edge = tuple[int, int]
 # Gives each pair its probability if it matches, and 0 if it doesn't.
@@ -58,7 +63,9 @@ class CompleteLinkage:
 
     def _learn(self, edges: Sequence[Edge]) -> None:
         unknown = [edge for edge in edges if edge not in self.strength]
-        self.strength.update(zip(unknown, self.judge(unknown), strict=True))
+        for start in range(0, len(unknown), _PAIRS_AT_ONCE):
+            batch = unknown[start : start + _PAIRS_AT_ONCE]
+            self.strength.update(zip(batch, self.judge(batch), strict=True))
 
     def _propose(self, waiting: list[Edge]) -> tuple[dict[Edge, list[Edge]], list[Edge]]:
         """At most one merge for each cluster, so that all of a round's pairs are judged in one batch."""
@@ -105,25 +112,64 @@ def too_long(scorer: Scorer, texts: Sequence[str]) -> np.ndarray:
     return marks
 
 
-def _neighbours(store: Store, among: np.ndarray, asking: np.ndarray) -> dict[int, list[int]]:
-    """The nearest texts of each of `asking`, of those in `among`."""
-    vectors_only = store.states._replace(token_offsets=np.zeros_like(store.states.token_offsets))
-    known, queries = vectors_only.select(among), vectors_only.select(asking)
-    found = owners_of_nearest(Nearest(known.windows), known.window_offsets, queries, NEIGHBOURS + 1)
-    return {row: among[near].tolist() for row, near in zip(asking.tolist(), found, strict=True)}
+def _neighbours(store: Store, among: np.ndarray, asking: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(pairs, 2) of each text of `asking` and one of its nearest in `among`, and their cosines."""
+    known, queries = (
+        slice(None) if len(rows) == len(store.texts) else np.isin(store.owners, rows) for rows in (among, asking)
+    )
+    places, cosines = nearest(store.vectors[known], store.vectors[queries], NEIGHBOURS + 1)
+    found = store.owners[known][places].astype(np.int32)
+    return np.column_stack(
+        [np.repeat(store.owners[queries].astype(np.int32), found.shape[1]), found.ravel()]
+    ), cosines.ravel()
+
+
+def _as_edges(pairs: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair once, with its lower number first, and the closest first."""
+    order = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
+    order = order[np.argsort(-cosines[order], kind="stable")]
+    edges = np.sort(pairs[order], axis=1)
+    firsts = np.sort(np.unique(edges.view(np.int64), return_index=True)[1])
+    return edges[firsts], cosines[order[firsts]]
+
+
+def _matching(edges: np.ndarray, cosines: np.ndarray, judge: Judge) -> dict[Edge, float]:
+    """The edges that match. Of many, a sample shows how loose a match can be, and none looser is judged."""
+
+    def strengths(rows: np.ndarray) -> list[float]:
+        return judge([(first, second) for first, second in rows.tolist()])
+
+    if len(edges) > _ALL_JUDGED_UP_TO:
+        sampled = np.linspace(0, len(edges) - 1, _SAMPLED).astype(int)
+        matching = cosines[sampled][np.array(strengths(edges[sampled])) > 0]
+        # A sample with few matches says little of how loose one can be.
+        floor = np.quantile(matching, 0.01) - _SLACK - 1 / len(matching) if len(matching) else 0
+        edges = edges[cosines >= min(floor, _ALWAYS_JUDGED)]
+    found = {}
+    with counting("Judging", "pair", len(edges)) as tick:
+        for batch in np.split(edges, range(_PAIRS_AT_ONCE, len(edges), _PAIRS_AT_ONCE)):
+            judged = zip(batch.tolist(), strengths(batch), strict=True)
+            found |= {(first, second): strength for (first, second), strength in judged if strength}
+            tick(len(batch))
+    return found
+
+
+def _crowded(pairs: np.ndarray, owner: np.ndarray) -> np.ndarray:
+    """The clusters of the texts whose neighbours fall into half as many clusters, or fewer."""
+    seen = np.unique(pairs[:, 0].astype(np.int64) * len(owner) + owner[pairs[:, 1]]) // len(owner)
+    clusters, neighbours = (np.bincount(rows, minlength=len(owner)) for rows in (seen, pairs[:, 0]))
+    return np.unique(owner[(neighbours > 0) & (clusters <= neighbours / 2)])
 
 
 def _link_all(store: Store, linkage: CompleteLinkage) -> None:
     """A text whose neighbours are mostly its own cluster has seen few others, so such clusters look again."""
-    asking = np.arange(len(store.texts))
-    while len(asking) and len(linkage.members) > 1:
-        neighbours = _neighbours(store, np.array(sorted(linkage.members)), asking)
-        linkage.link(
-            sorted({(min(row, near), max(row, near)) for row in neighbours for near in neighbours[row] if near != row})
-        )
-        owner = linkage.owner
-        crowded = (row for row, near in neighbours.items() if len({owner[each] for each in near}) <= len(near) / 2)
-        asking = np.array(sorted({owner[row] for row in crowded}), dtype=int)
+    asking, count = np.arange(len(store.texts)), None
+    while len(asking) and 1 < len(linkage.members) != count:
+        count = len(linkage.members)
+        pairs, cosines = _neighbours(store, np.array(sorted(linkage.members)), asking)
+        linkage.strength |= (matching := _matching(*_as_edges(pairs, cosines), linkage.judge))
+        linkage.link(sorted(matching))
+        asking = _crowded(pairs, np.array(linkage.owner))
 
 
 def _distinct(texts: list[str]) -> dict[str, str]:
@@ -131,25 +177,28 @@ def _distinct(texts: list[str]) -> dict[str, str]:
     return {text_key(text): text for text in sorted(set(texts) - {""}, reverse=True)}
 
 
-def cluster(scorer: Scorer, decision: Decision, texts: list[str], head: str | None) -> Clusters:
+def cluster(
+    scorer: Scorer, decision: Decision, texts: list[str], head: str | None, encoder: Encoder | None = None
+) -> Clusters:
     """A text that can't be read to its end is never called the same as another, unless the two are equal."""
     deciding = list(range(len(decision.heads))) if head is None else [decision.position(head)]
     spellings = _distinct(texts)
-    store = Store.of(scorer, sorted(spellings.values(), key=lambda text: (len(text), text)))
+    store = Store(scorer, sorted(spellings.values(), key=lambda text: (len(text), text)), encoder)
 
     def strengths(edges: list[Edge]) -> list[float]:
         rows = np.array(edges, dtype=int).reshape(-1, 2)
-        result = judge(scorer, decision, store, rows[:, 0], store, rows[:, 1])
+        result = judge(scorer, decision, store, rows[:, 0], rows[:, 1])
         strength = result.probabilities[:, deciding].min(1) * result.matches[:, deciding].all(1) * ~result.truncated
         if not scorer.symmetric:
-            reverse = judge(scorer, decision, store, rows[:, 1], store, rows[:, 0])
+            reverse = judge(scorer, decision, store, rows[:, 1], rows[:, 0])
             strength *= reverse.matches[:, deciding].all(1)
         return strength.tolist()
 
     linkage = CompleteLinkage(len(store.texts), strengths)
     _link_all(store, linkage)
     cut = too_long(scorer, store.texts).tolist()
-    stored = [store.numbers[spellings[text_key(text)]] if text else None for text in texts]
+    numbers = {text_key(text): number for number, text in enumerate(store.texts)}
+    stored = [numbers.get(text_key(text)) if text else None for text in texts]
     # Rows without a text are not duplicates of each other.
     owners = (-1 - at if number is None else linkage.owner[number] for at, number in enumerate(stored))
     return Clusters(numbered(owners), np.array([number is not None and cut[number] for number in stored], dtype=bool))

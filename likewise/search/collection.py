@@ -1,63 +1,292 @@
-"""The rows of an index. Each has an id that stands once, and rows with equal texts share one stored text."""
+"""The rows of an index, in SQLite. Each has an id that stands once, and rows with equal texts share one stored text."""
 
-from collections.abc import Sequence
+import hashlib
+import json
+import sqlite3
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import count
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.arguments import as_texts
 from ..data.records import id_key
+from ..data.texts import clean
 from ..errors import LikewiseError
-from ..scoring.protocol import Scorer
-from .store import Store
+from .encoding import stacked
+
+# When SQLite moves a row, a copy can stay behind in the file. So users' data stands only in two tables that are
+# appended to, and a removal overwrites it where it stands. `texts` and `rows` say which of it is in use.
+_SCHEMA = """
+CREATE TABLE about (name TEXT PRIMARY KEY, value);
+CREATE TABLE field_names (name TEXT PRIMARY KEY);
+CREATE TABLE text_data (number INTEGER PRIMARY KEY, text TEXT, vectors BLOB);
+CREATE TABLE row_data (position INTEGER PRIMARY KEY, id TEXT, written TEXT, fields TEXT);
+CREATE TABLE texts (number INTEGER PRIMARY KEY, hash BLOB UNIQUE);
+CREATE TABLE rows (position INTEGER PRIMARY KEY, key BLOB, number INTEGER);
+CREATE INDEX rows_by_id ON rows (key);
+CREATE INDEX rows_by_text ON rows (number);
+"""
+_ROWS = (
+    "SELECT position, id, text, written, fields FROM rows JOIN row_data USING (position) JOIN text_data USING (number)"
+)
+_HAS_VALUE = """ AND EXISTS (SELECT 1 FROM json_each(fields) AS field
+    WHERE field.key = ? AND CAST(field.value AS TEXT) IN (SELECT value FROM json_each(?)))"""
+_SECONDS_WAITED, _BLOCK, _LEAST_COMPACTED = 600, 16_384, 400
+
+# Vectors, and the number of each one's text.
+Block = tuple[np.ndarray, np.ndarray]
+Where = Mapping[str, Any]
+Encode = Callable[[Sequence[str]], list[bytes]]
+
+
+class Entry(NamedTuple):
+    """A row as it was given. Unless it `has_id`, it gets its position as one."""
+
+    text: str
+    id: Any = None
+    fields: Mapping[str, Any] | None = None
+    has_id: bool = True
+
+
+def _hash(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+
+
+def _key(given: Any) -> bytes | None:
+    return None if given is None else _hash(id_key(given))
+
+
+def _zeroed(*columns: str) -> str:
+    return ", ".join(f"{name} = iif({name} IS NULL, NULL, zeroblob(length(CAST({name} AS BLOB))))" for name in columns)
+
+
+def _spellings(wanted: Any) -> list[str]:
+    """A value is the same whether a file gave it as text or as a number."""
+    values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+    numbers = [value for value in values if isinstance(value, int | float)]
+    return [*map(str, values), *(id_key(value + 0) for value in numbers), *(str(float(value)) for value in numbers)]
+
+
+def _located(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, Entry]]:
+    for position, given, text, written, fields in rows:
+        yield position, Entry(json.loads(written) if written else text, json.loads(given), json.loads(fields or "{}"))
 
 
 class Collection:
-    """`texts` and `ids` have an entry for each row, as it was given. `rows_of` has the rows of each stored text."""
+    """In a file, or in memory. Callers take turns: it has no lock of its own."""
 
-    def __init__(self, store: Store, texts: Sequence[str] = (), ids: Sequence[Any] = ()) -> None:
-        self.store, self.texts, self.ids = store, list[str](), list[Any]()
-        self.rows_of, self._text_by_id = list[list[int]](), dict[str, str]()
-        self._append(texts, as_texts(texts), ids)
+    def __init__(self, width: int, file: Path | None = None) -> None:
+        self.width, self.file = width, file
+        name = f"{file.resolve().as_uri()}?mode=rw" if file else ":memory:"
+        self.db = sqlite3.connect(name, _SECONDS_WAITED, isolation_level=None, check_same_thread=False, uri=True)
+        self.db.executescript("PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;")
+        if file is None:
+            self.db.executescript(_SCHEMA)
+            self.db.execute("INSERT INTO about VALUES ('identity', ?), ('next', 0), ('removed', 0)", [uuid.uuid4().hex])
+        self._version, self._blocks = None, list[Block]()
 
-    def _append(self, texts: Sequence[str], cleaned: Sequence[str], ids: Sequence[Any]) -> None:
-        self.rows_of += [[] for _ in range(len(self.store.texts) - len(self.rows_of))]
-        for row, (text, given) in enumerate(zip(cleaned, ids, strict=True), len(self.texts)):
-            self.rows_of[self.store.numbers[text]].append(row)
-            if given is not None:
-                self._text_by_id[id_key(given)] = text
-        self.texts += texts
-        self.ids += ids
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.width, self.db.serialize())
 
-    def _new_rows(self, cleaned: Sequence[str], ids: Sequence[Any]) -> list[int]:
-        rows, added = [], dict[str, str]()
-        for row, (text, given) in enumerate(zip(cleaned, ids, strict=True)):
-            known = None if given is None else self._text_by_id.get(id_key(given), added.get(id_key(given)))
+    def _one(self, query: str, *values: Any) -> Any:
+        return (self.db.execute(query, values).fetchone() or [None])[0]
+
+    def __len__(self) -> int:
+        return self._one("SELECT count(*) FROM rows")
+
+    @property
+    def identity(self) -> str:
+        return self._one("SELECT value FROM about WHERE name = 'identity'")
+
+    @property
+    def next_position(self) -> int:
+        return self._one("SELECT value FROM about WHERE name = 'next'")
+
+    def size(self) -> int:
+        return self._one("PRAGMA page_count") * self._one("PRAGMA page_size")
+
+    def in_memory(self) -> "Collection":
+        copy = Collection(self.width)
+        self.db.backup(copy.db)
+        return copy
+
+    def write(self, file: Path) -> str:
+        """Gives the copy's identity, which is its own."""
+        self.db.execute("VACUUM INTO ?", [str(file)])
+        copy, identity = Collection(self.width, file), uuid.uuid4().hex
+        copy.db.execute("UPDATE about SET value = ? WHERE name = 'identity'", [identity])
+        copy.db.close()
+        return identity
+
+    @contextmanager
+    def transaction(self, mode: str = "IMMEDIATE") -> Iterator[None]:
+        """All of it or none. "DEFERRED" is for reading: another process's change can't fall between two queries."""
+        if self.db.in_transaction:
+            yield
+            return
+        try:
+            with self.db:
+                self.db.execute(f"BEGIN {mode}")
+                yield
+        except BaseException as error:
+            self._version = None
+            if isinstance(error, sqlite3.DatabaseError):
+                advice = "Check the free disk space and the folder's permissions, or build the index again."
+                raise LikewiseError(f"Can't use {self.file or 'the index'} ({error}). {advice}") from error
+            raise
+
+    def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
+        return _located(self.db.execute(f"{_ROWS} WHERE position >= ? ORDER BY position", [start]))
+
+    def number_of(self, text: str) -> int | None:
+        return self._one("SELECT number FROM texts WHERE hash = ?", _hash(text))
+
+    def text_of_id(self, given: Any) -> str | None:
+        return self._one("SELECT text FROM rows JOIN text_data USING (number) WHERE key = ?", _key(given))
+
+    def vectors_of(self, texts: Sequence[str]) -> list[bytes]:
+        return [self._one("SELECT vectors FROM text_data WHERE number = ?", self.number_of(text)) for text in texts]
+
+    def texts_of(self, numbers: Sequence[int]) -> list[str]:
+        query = "SELECT number, text FROM text_data WHERE number IN (SELECT value FROM json_each(?))"
+        found = dict(self.db.execute(query, [json.dumps(numbers)]))
+        return [found[number] for number in numbers]
+
+    def _condition(self, where: Where) -> tuple[str, list[str]]:
+        known = [json.loads(name) for (name,) in self.db.execute("SELECT name FROM field_names")] if where else []
+        if unknown := set(where) - set(known):
+            raise LikewiseError(f"No row has the field {min(unknown)!r}. The fields are {known}.")
+        values = ((name, json.dumps(_spellings(wanted))) for name, wanted in where.items())
+        return _HAS_VALUE * len(where), [value for pair in values for value in pair]
+
+    def rows_of(self, number: int, where: Where) -> list[tuple[int, Entry]]:
+        condition, values = self._condition(where)
+        return list(
+            _located(self.db.execute(f"{_ROWS} WHERE number = ?{condition} ORDER BY position", [number, *values]))
+        )
+
+    def _read_vectors(self, after: int) -> None:
+        query = "SELECT number, vectors FROM texts JOIN text_data USING (number) WHERE number > ? ORDER BY number"
+        cursor = self.db.execute(query, [after])
+        while part := cursor.fetchmany(_BLOCK):
+            vectors, owners = stacked([row[1] for row in part], self.width)
+            block = vectors, np.array([row[0] for row in part])[owners]
+            if self._blocks and len(self._blocks[-1][0]) < _BLOCK:
+                earlier = self._blocks.pop()
+                block = np.concatenate([earlier[0], block[0]]), np.concatenate([earlier[1], block[1]])
+            self._blocks.append(block)
+
+    def vectors(self, where: Where) -> list[Block]:
+        """In blocks, with the number of each vector's text. They are read once, and then only what has changed."""
+        if (version := self._one("PRAGMA data_version")) != self._version:
+            self._version, self._blocks = version, []
+        self._read_vectors(int(self._blocks[-1][1][-1]) if self._blocks else 0)
+        if not where:
+            return self._blocks
+        condition, values = self._condition(where)
+        allowed = np.array(
+            self.db.execute(
+                f"SELECT number FROM rows JOIN row_data USING (position) WHERE 1{condition}", values
+            ).fetchall(),
+            dtype=int,
+        )
+        return _only(self._blocks, allowed, invert=False)
+
+    def _new(self, entries: Sequence[Entry]) -> list[Entry]:
+        """Less those whose id and text are already here."""
+        new, added = [], dict[str, str]()
+        for entry in entries:
+            text, has_key = clean(entry.text), entry.has_id and entry.id is not None
+            known = added.get(id_key(entry.id), self.text_of_id(entry.id)) if has_key else None
             if known is None:
-                rows.append(row)
-                added[id_key(given)] = text
+                new.append(entry)
+                added |= {id_key(entry.id): text} if has_key else {}
             elif known != text:
                 raise LikewiseError(
-                    f"The id {given!r} stands for two texts, {known[:40]!r} and {text[:40]!r}. "
+                    f"The id {entry.id!r} stands for two texts, {known[:40]!r} and {text[:40]!r}. "
                     "Nothing was added. Give each text its own id, or choose another column with --id."
                 )
-        return rows
+        return new
 
-    def _checked(self, ids: Sequence[Any] | None, wanted: int) -> list[Any]:
-        if ids is None:
-            free = (position for position in count(len(self.texts)) if str(position) not in self._text_by_id)
-            return [next(free) for _ in range(wanted)]
-        plain = [value.item() if isinstance(value, np.generic) else value for value in ids]
-        if len(plain) != wanted or not all(isinstance(value, str | int | float | None) for value in plain):
-            raise LikewiseError(f"Give one id, a string or a number, for each of the {wanted} texts.")
-        return [None if value != value else value for value in plain]
+    def _missing(self, entries: Sequence[Entry]) -> list[str]:
+        return [text for text in dict.fromkeys(clean(entry.text) for entry in entries) if self.number_of(text) is None]
 
-    def add(self, scorer: Scorer, texts: Sequence[str], ids: Sequence[Any] | None) -> int:
-        """Returns the number of rows added: one whose id and text are already here is passed over."""
-        cleaned, ids = as_texts(texts), self._checked(ids, len(texts))
-        rows = self._new_rows(cleaned, ids)
-        if new := list({cleaned[row]: None for row in rows if cleaned[row] not in self.store.numbers}):
-            self.store.extend(Store.of(scorer, new))
-        self._append(*([column[row] for row in rows] for column in (texts, cleaned, ids)))
-        return len(rows)
+    def _insert(self, entries: Sequence[Entry]) -> dict[int, Entry]:
+        start, inserted = self.next_position, {}
+        free = (position for position in count(start) if self.text_of_id(position) is None)
+        for position, entry in enumerate(entries, start):
+            text, given = clean(entry.text), entry.id if entry.has_id else next(free)
+            written = None if text == entry.text else json.dumps(entry.text)
+            fields = json.dumps(entry.fields, separators=(",", ":")) if entry.fields else None
+            self.db.execute("INSERT INTO row_data VALUES (?, ?, ?, ?)", [position, json.dumps(given), written, fields])
+            self.db.execute("INSERT INTO rows VALUES (?, ?, ?)", [position, _key(given), self.number_of(text)])
+            inserted[position] = entry if entry.has_id else entry._replace(id=given)
+        names = dict.fromkeys(name for entry in entries for name in entry.fields or ())
+        self.db.executemany("INSERT OR IGNORE INTO field_names VALUES (?)", ([json.dumps(name)] for name in names))
+        self.db.execute("UPDATE about SET value = ? WHERE name = 'next'", [start + len(entries)])
+        return inserted
+
+    def add(self, entries: Sequence[Entry], encode: Encode, as_they_are: bool = False) -> dict[int, Entry]:
+        """Gives the rows that were added, by position. `as_they_are` lets ids repeat, as format 1 did."""
+        with self.transaction("DEFERRED"):
+            missing = self._missing(entries if as_they_are else self._new(entries))
+        # Outside any transaction, so that other writers needn't wait.
+        vectors = dict(zip(missing, encode(missing), strict=True))
+        with self.transaction():
+            new = entries if as_they_are else self._new(entries)
+            for text in self._missing(new):
+                data = text, vectors.pop(text, None) or encode([text])[0]
+                number = self.db.execute("INSERT INTO text_data (text, vectors) VALUES (?, ?)", data).lastrowid
+                self.db.execute("INSERT INTO texts VALUES (?, ?)", [number, _hash(text)])
+            return self._insert(new)
+
+    def remove(self, ids: Sequence[Any]) -> dict[int, Entry]:
+        """Gives the rows that were removed, by position. An id that isn't here is passed over."""
+        removed, unused = dict[int, Entry](), []
+        with self.transaction():
+            for key in map(_key, ids):
+                numbers = {number for (number,) in self.db.execute("SELECT number FROM rows WHERE key = ?", [key])}
+                removed.update(_located(self.db.execute(f"{_ROWS} WHERE key = ?", [key])))
+                self.db.execute("DELETE FROM rows WHERE key = ?", [key])
+                unused += [each for each in numbers if not self._one("SELECT 1 FROM rows WHERE number = ?", each)]
+            self.db.executemany("DELETE FROM texts WHERE number = ?", zip(unused))
+            self.db.executemany(f"UPDATE text_data SET {_zeroed('text', 'vectors')} WHERE number = ?", zip(unused))
+            self.db.executemany(
+                f"UPDATE row_data SET {_zeroed('id', 'written', 'fields')} WHERE position = ?", zip(removed)
+            )
+            self.db.execute("UPDATE about SET value = value + ? WHERE name = 'removed'", [len(removed)])
+            self._blocks = _only(self._blocks, np.array(unused, dtype=int), invert=True)
+        return removed
+
+    def compact(self) -> None:
+        """Give back the room of removed rows, once they are most: the cost is then in proportion to the removals."""
+        removed = self._one("SELECT value FROM about WHERE name = 'removed'")
+        if removed < _LEAST_COMPACTED or removed < len(self):
+            return
+        with self.transaction():
+            self.db.execute("DELETE FROM row_data WHERE position NOT IN (SELECT position FROM rows)")
+            self.db.execute("DELETE FROM text_data WHERE number NOT IN (SELECT number FROM texts)")
+            self.db.execute("UPDATE about SET value = 0 WHERE name = 'removed'")
+        self.db.execute("VACUUM")
+
+
+def _only(blocks: list[Block], numbers: np.ndarray, invert: bool) -> list[Block]:
+    masks = (np.isin(owners, numbers, invert=invert) for _, owners in blocks)
+    return [
+        block if mask.all() else (block[0][mask], block[1][mask])
+        for block, mask in zip(blocks, masks, strict=True)
+        if mask.any()
+    ]
+
+
+def _restored(width: int, content: bytes) -> Collection:
+    collection = Collection(width)
+    source = sqlite3.connect(":memory:")
+    # A database that is deserialised in place could not grow past a gigabyte.
+    source.deserialize(content)
+    source.backup(collection.db)
+    source.close()
+    return collection

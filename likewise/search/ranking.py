@@ -1,18 +1,21 @@
 """One text against many: the nearest vectors give candidates, and the trained head decides."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..scoring.decision import Threshold
+from ..scoring.decision import Decision
 from ..scoring.prediction import Prediction, decide
 from ..scoring.protocol import Scorer
-from .collection import Collection
-from .judging import judge
-from .store import Store, owners_of_nearest
+from .collection import Collection, Where
+from .encoding import Encoder, stacked
+from .shortlist import shortlist
+from .vectors import nearest_in_blocks
 
-CANDIDATES = 300
+# The nearest texts that the first stage looks at. Outside English, vectors blur the names that decide.
+_POOL_IN_ASCII, _POOL = 150, 1000
+_LEAST_JUDGED = 16
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,8 @@ class Hit:
     """A row of the index.
 
     Attributes:
-        position, id, text: the row's place, and its id and text as they were given.
+        position: how many rows were added before it.
+        id, text, fields: as they were given.
         probabilities, matches, answers, truncated, table: as in a `Prediction`, for this one pair.
         copies: the ids of all rows that hold this text, this row's too.
     """
@@ -34,48 +38,71 @@ class Hit:
     truncated: bool
     table: dict[str, Any]
     copies: list[Any]
+    fields: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Flat, as `likewise search` shows it."""
+        cells = {name: round(cell, 6) if isinstance(cell, float) else cell for name, cell in self.table.items()}
+        marks = {"copies": len(self.copies), "truncated": int(self.truncated), "fields": self.fields}
+        return {"position": self.position, "id": self.id, **cells, "text": self.text, **marks}
 
 
-def _hits(collection: Collection, result: Prediction, ranked: np.ndarray, numbers: np.ndarray, top_k: int) -> list[Hit]:
+class Search(NamedTuple):
+    """`candidates` is how many of the nearest texts are judged. Without it, a first stage chooses a few."""
+
+    judge: Scorer
+    decision: Decision
+    top_k: int
+    candidates: int | None
+    where: Where
+
+
+def _hits(collection: Collection, result: Prediction, ranked: list[tuple[int, int]], asked: Search) -> list[Hit]:
     """Rows that repeat a text follow it, and take at most half of the places that other texts could fill."""
     hits: list[Hit] = []
-    room_for_repeats = max(top_k // 2, top_k - len(ranked))
-    for at in ranked[:top_k].tolist():
-        rows = collection.rows_of[numbers[at]]
-        shown, copies = rows[: min(1 + room_for_repeats, top_k - len(hits))], [collection.ids[row] for row in rows]
+    room_for_repeats = max(asked.top_k // 2, asked.top_k - len(ranked))
+    for at, number in ranked[: asked.top_k]:
+        rows = collection.rows_of(number, asked.where)
+        shown, copies = rows[: min(1 + room_for_repeats, asked.top_k - len(hits))], [entry.id for _, entry in rows]
         room_for_repeats -= max(0, len(shown) - 1)
         answers, table = (
             {name: cells[at].item() for name, cells in each.items()} for each in (result.answers, result.table)
         )
         said = result.probabilities[at], result.matches[at], answers, bool(result.truncated[at]), table
-        hits += [Hit(row, collection.ids[row], collection.texts[row], *said, copies) for row in shown]
+        hits += [Hit(position, row.id, row.text, *said, copies, dict(row.fields or {})) for position, row in shown]
     return hits
 
 
-def search(
-    scorer: Scorer,
-    collection: Collection,
-    queries: list[str],
-    top_k: int,
-    candidates: int,
-    other: Scorer | None,
-    threshold: Threshold,
-) -> list[list[Hit]]:
-    """For each clean query, its best hits by mean probability over the heads. `other` judges in place of `scorer`."""
-    asked, store = Store.of(scorer, list(dict.fromkeys(queries))), collection.store
-    near = owners_of_nearest(store.nearest, store.states.window_offsets, asked.states, candidates)
-    # A graph can miss a vector, but a text is always found by itself.
-    near = [
-        np.union1d(found, [store.numbers[text]]) if text in store.numbers else found
-        for text, found in zip(asked.texts, near, strict=True)
-    ]
-    owners, numbers = np.repeat(np.arange(len(near)), [len(found) for found in near]), np.concatenate(near)
-    if other:
-        pairs = [(asked.texts[query], store.texts[number]) for query, number in zip(owners, numbers, strict=True)]
-        result = decide(other.decision.at(threshold), other.score(pairs), pairs)
-    else:
-        result = judge(scorer, scorer.decision.at(threshold), asked, owners, store, numbers)
-    itself = np.array([store.numbers.get(text, -1) for text in asked.texts])[owners] == numbers
-    order = np.lexsort([~itself, -result.probabilities.mean(1), owners])
-    ranked = np.split(order, np.cumsum([len(found) for found in near])[:-1])
-    return [_hits(collection, result, ranked[asked.numbers[query]], numbers, top_k) for query in queries]
+def _candidates(encoder: Encoder, collection: Collection, queries: list[str], asked: Search) -> list[dict[int, str]]:
+    """For each query, the texts to judge, by their numbers. The query's own text comes first, if it is there."""
+    vectors, owners = stacked(encoder(queries), collection.width)
+    judged = max(asked.candidates or _LEAST_JUDGED, asked.top_k if asked.candidates else asked.top_k * 3 // 2)
+    pools = [max(2 * judged, _POOL_IN_ASCII if query.isascii() else _POOL) for query in queries]
+    pool = judged if asked.candidates else max(pools)
+    numbers, cosines = nearest_in_blocks(collection.vectors(asked.where), vectors, pool)
+    chosen = []
+    for at, query in enumerate(queries):
+        found, closeness = numbers[owners == at].ravel(), cosines[owners == at].ravel()
+        order = np.lexsort([found, -closeness])
+        best = order[np.sort(np.unique(found[order], return_index=True)[1])]
+        best = best if asked.candidates else best[: pools[at]]
+        texts, itself = collection.texts_of(found[best].tolist()), collection.number_of(query)
+        kept = range(len(texts)) if asked.candidates else shortlist(query, texts, closeness[best], judged)
+        is_allowed = itself is not None and (not asked.where or collection.rows_of(itself, asked.where))
+        own = {itself: query} if itself is not None and is_allowed else {}
+        chosen.append(own | {int(found[best[place]]): texts[place] for place in kept})
+    return chosen
+
+
+def search(encoder: Encoder, collection: Collection, queries: list[str], asked: Search) -> list[list[Hit]]:
+    """For each clean query, its best hits by mean probability over the heads."""
+    distinct, hits, start = list(dict.fromkeys(queries)), {}, 0
+    with collection.transaction("DEFERRED"):
+        chosen = _candidates(encoder, collection, distinct, asked)
+        pairs = [(query, text) for query, texts in zip(distinct, chosen, strict=True) for text in texts.values()]
+        result = decide(asked.decision, asked.judge.score(pairs), pairs)
+        means = result.probabilities.mean(1)
+        for query, texts in zip(distinct, chosen, strict=True):
+            ranked = sorted(enumerate(texts, start), key=lambda each: -means[each[0]])
+            hits[query], start = _hits(collection, result, ranked, asked), start + len(texts)
+    return [hits[query] for query in queries]

@@ -1,16 +1,16 @@
-"""Distinct texts, each encoded once."""
+"""Distinct texts, each encoded once, for comparing many with many."""
 
 from collections.abc import Sequence
-from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
-from ..portable.ragged import Texts, joined, offsets_of
+from ..portable.ragged import Texts
 from ..scoring.model import ModelScorer
 from ..scoring.protocol import Scorer
-from ..terminal import note
-from .vectors import Nearest
+from .encoding import Encoder, note_cut, stacked
+from .vectors import in_int8
+
+_MOST_STATE_BYTES, _BYTES_A_TOKEN = 2**29, 4
 
 
 def caching_model(scorer: Scorer) -> ModelScorer | None:
@@ -18,42 +18,24 @@ def caching_model(scorer: Scorer) -> ModelScorer | None:
     return scorer.single if scorer.single and not scorer.single.settings.is_cross else None
 
 
-def encode(scorer: Scorer, texts: Sequence[str]) -> Texts:
-    """In half precision. A model that can't use token states keeps only the windows' vectors."""
-    tokens, limit = scorer.embedder.tokenizer(texts), scorer.embedder.reader.limit
-    if cut := sum(len(ids) > limit for ids in tokens):
-        note(f"Texts of which only the first {limit:,} tokens are read: {cut:,}.")
-    states = scorer.embedder.encode(tokens, np.float16)
-    if caching_model(scorer):
-        return states
-    return states._replace(
-        ids=states.ids[:0].copy(), states=states.states[:0].copy(), token_offsets=offsets_of([0] * len(texts))
-    )
-
-
 class Store:
-    """Clean, distinct texts with their states. Every window is a vector, so a passage anywhere can be found."""
+    """Every window is a vector, so a passage anywhere can be found.
 
-    def __init__(self, texts: list[str], states: Texts, nearest: Nearest | None = None) -> None:
-        self.texts, self.states, self.nearest = texts, states, nearest or Nearest(states.windows)
+    Attributes:
+        vectors, owners: the vectors, and the number of each one's text.
+        states: the tokens' states in half precision, if the model can use them and they fit in memory.
+    """
 
-    @classmethod
-    def of(cls, scorer: Scorer, texts: list[str]) -> "Store":
-        return cls(texts, encode(scorer, texts))
-
-    @cached_property
-    def numbers(self) -> dict[str, int]:
-        return {text: number for number, text in enumerate(self.texts)}
-
-    def extend(self, other: "Store") -> None:
-        self.numbers.update({text: number for number, text in enumerate(other.texts, len(self.texts))})
-        self.states = joined([self.states, other.states]) if self.texts else other.states
-        self.texts = self.texts + other.texts
-        self.nearest.grow_to(self.states.windows)
-
-
-def owners_of_nearest(nearest: Nearest, window_offsets: np.ndarray, queries: Texts, count: int) -> list[np.ndarray]:
-    """For each query, the texts that own the `count` nearest vectors of each of its windows."""
-    keys = nearest.search(queries.windows, count)
-    windows = (np.concatenate(keys[start:end]) for start, end in pairwise(queries.window_offsets))
-    return [np.unique(np.searchsorted(window_offsets, found, side="right") - 1) for found in windows]
+    def __init__(self, scorer: Scorer, texts: Sequence[str], encoder: Encoder | None = None) -> None:
+        model, tokens_expected = caching_model(scorer), sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
+        self.texts = texts
+        self.states: Texts | None = None
+        if model and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES:
+            tokens = model.tokenizer(texts)
+            note_cut(model, sum(len(ids) > model.reader.limit for ids in tokens))
+            self.states = model.encode(tokens, np.float16)
+            self.vectors = in_int8(self.states.windows)
+            self.owners = np.repeat(np.arange(len(texts)), np.diff(self.states.window_offsets))
+        else:
+            encoder = encoder or Encoder(scorer.embedder)
+            self.vectors, self.owners = stacked(encoder(texts), encoder.width)

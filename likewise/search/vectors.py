@@ -1,7 +1,6 @@
 """Finds the nearest vectors. It knows nothing of texts or models."""
 
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from ..processes import thread_count
 
 # Up to here, comparing with every vector is as quick as a graph, and misses none.
 EXACT_UP_TO = 20_000
-_SCORES_AT_ONCE = 2**24
+_SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES = 2**24, 20_000, 8
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -17,62 +16,63 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
-def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> list[np.ndarray]:
-    step, found = max(1, _SCORES_AT_ONCE // len(known)), []
+def in_int8(vectors: np.ndarray) -> np.ndarray:
+    """Each with its own scale, which a cosine doesn't need."""
+    vectors = vectors.astype(np.float32)
+    return np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True, initial=1e-12)).astype(np.int8)
+
+
+def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    if known.dtype == np.int8 and len(queries) <= _FEW_QUERIES:
+        # Turning the known vectors into floats would cost more than the comparison.
+        from usearch.index import MetricKind, search
+
+        found = search(known, queries, count, MetricKind.Cos, exact=True, threads=1)
+        return found.keys.astype(int).reshape(len(queries), count), 1 - found.distances.reshape(len(queries), count)
+    known, step, keys, cosines = unit(known), max(1, _SCORES_AT_ONCE // len(known)), [], []
     for start in range(0, len(queries), step):
-        found += list((unit(queries[start : start + step]) @ known.T).argpartition(-count, axis=1)[:, -count:].copy())
-    return found
+        scores = unit(queries[start : start + step]) @ known.T
+        keys.append(scores.argpartition(-count, axis=1)[:, -count:].copy())
+        cosines.append(np.take_along_axis(scores, keys[-1], axis=1))
+    return np.concatenate(keys), np.concatenate(cosines)
 
 
-class Nearest:
-    """A vector's key is its position. A large set is searched through a usearch graph."""
-
-    def __init__(self, vectors: np.ndarray, graph: Any = None) -> None:
-        self.vectors, self._graph = vectors, graph
-        self._unit: np.ndarray | None = None
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.vectors, self.graph_bytes())
-
-    @classmethod
-    def load(cls, vectors: np.ndarray, file: Path) -> "Nearest":
-        return _restored(vectors, file.read_bytes() if len(vectors) > EXACT_UP_TO else b"")
-
-    def grow_to(self, vectors: np.ndarray) -> None:
-        """`vectors` starts with those that it has."""
-        self.vectors, self._unit = vectors, None
-
-    @property
-    def graph(self) -> Any:
-        if self._graph is None:
-            from usearch.index import Index
-
-            self._graph = Index(ndim=self.vectors.shape[1], metric="cos", dtype="f16")
-        if (known := len(self._graph)) < len(self.vectors):
-            # One thread builds the same graph every time, so the same input gives the same output.
-            self._graph.add(np.arange(known, len(self.vectors)), self.vectors[known:], threads=1)
-        return self._graph
-
-    def graph_bytes(self) -> bytes:
-        return bytes(self.graph.save()) if len(self.vectors) > EXACT_UP_TO else b""
-
-    def search(self, queries: np.ndarray, count: int) -> list[np.ndarray]:
-        """For each query, the keys of the `count` vectors with the highest cosine, in no order."""
-        count = min(count, len(self.vectors))
-        if not (count and len(queries)):
-            return [np.empty(0, dtype=int) for _ in queries]
-        if len(self.vectors) <= EXACT_UP_TO:
-            self._unit = unit(self.vectors) if self._unit is None else self._unit
-            return _exactly(self._unit, queries, count)
-        found = self.graph.search(queries, count, threads=thread_count())
-        if len(queries) == 1:
-            return [found.keys.astype(int)]
-        return [keys[:filled].astype(int) for keys, filled in zip(found.keys, found.counts, strict=True)]
-
-
-def _restored(vectors: np.ndarray, graph: bytes) -> Nearest:
-    if not graph:
-        return Nearest(vectors)
+def _by_graph(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     from usearch.index import Index
 
-    return Nearest(vectors, Index.restore(graph))
+    graph = Index(ndim=known.shape[1], metric="cos", dtype="i8")
+    for start in range(0, len(known), _QUERIES_AT_ONCE):
+        part = in_int8(known[start : start + _QUERIES_AT_ONCE])
+        # One thread builds the same graph every time, so the same input gives the same output.
+        graph.add(np.arange(start, start + len(part)), part, threads=1)
+    keys, cosines = np.empty((len(queries), count), dtype=np.int32), np.empty((len(queries), count), dtype=np.float32)
+    for start in range(0, len(queries), _QUERIES_AT_ONCE):
+        part = slice(start, start + _QUERIES_AT_ONCE)
+        # With a single query the result would have another shape.
+        found = graph.search(in_int8(np.concatenate([queries[part], queries[:1]])), count, threads=thread_count())
+        is_filled = (np.arange(count) < found.counts[:, None])[:-1]
+        keys[part] = np.where(is_filled, found.keys[:-1], found.keys[:-1, :1])
+        cosines[part] = 1 - np.where(is_filled, found.distances[:-1], found.distances[:-1, :1])
+    return keys, cosines
+
+
+def nearest(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """(queries, count): the places of the known vectors with the highest cosine, in no order, and those cosines."""
+    count = min(count, len(known))
+    if not (count and len(queries)):
+        return np.empty((len(queries), 0), dtype=int), np.empty((len(queries), 0))
+    return (_exactly if min(len(known), len(queries)) <= EXACT_UP_TO else _by_graph)(known, queries, count)
+
+
+def nearest_in_blocks(
+    blocks: Sequence[tuple[np.ndarray, np.ndarray]], queries: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `nearest`, for blocks of vectors with a key for each. It gives those keys."""
+    keys, cosines = np.empty((len(queries), 0), dtype=int), np.empty((len(queries), 0))
+    for vectors, own_keys in blocks:
+        places, found = nearest(vectors, queries, count)
+        keys, cosines = np.hstack([keys, own_keys[places]]), np.hstack([cosines, found])
+        if keys.shape[1] > count:
+            best = cosines.argpartition(-count, axis=1)[:, -count:]
+            keys, cosines = np.take_along_axis(keys, best, axis=1), np.take_along_axis(cosines, best, axis=1)
+    return keys, cosines

@@ -1,6 +1,7 @@
 """What the labelling page and a served model share: the app, its page, its errors, and running it."""
 
 import json
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,7 +26,9 @@ class Reply(JSONResponse):
     """In ASCII, which can hold half of an emoji too."""
 
     def render(self, content: Any) -> bytes:
-        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+        return json.dumps(
+            content, allow_nan=False, separators=(",", ":"), default=lambda array: array.tolist()
+        ).encode()
 
 
 def new_app(page: str, api_key: str | None = None, **settings: Any) -> FastAPI:
@@ -79,5 +82,7 @@ def address_of(held: socket.socket) -> str:
 
 def run(app: FastAPI, held: socket.socket) -> None:
     """Until Ctrl-C or SIGTERM, after which it finishes what it took. There is no access log: a path may hold an id."""
+    # uvicorn raises the signal again once it has finished, and that should be no failure.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none")).run([held])

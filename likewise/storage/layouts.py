@@ -22,7 +22,9 @@ SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_
 RUN = "run.json"
 ADAPTATION = "adaptation.json"
 ADAPTER_CONFIG = "adapter_config.json"
-INDEX_ABOUT, INDEX_ROWS, INDEX_VECTORS, INDEX_MODEL = "index.json", "texts.json", "vectors.usearch", "model"
+INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL = "index.json", "rows.sqlite", "model"
+# Format 1 had these in place of the database.
+INDEX_ROWS, INDEX_VECTORS = "texts.json", "vectors.usearch"
 INDEX_ARRAYS = {
     "ids": "ids.npy",
     "states": "states.npy",
@@ -52,7 +54,18 @@ MODELS = Layout("an ensemble", (*_DESCRIPTION, *_MEMBERS))
 EXPORTS = Layout("an ensemble of exports", MODELS.entries)
 BACKBONE = Layout("an adapted backbone", (CONFIG, ADAPTATION, SEEN, *TOKENIZER_FILES, *SENTENCE_FILES, WEIGHTS))
 CHECKPOINTS = Layout("a run's checkpoints", (RUN, "checkpoint-[0-9]*", "run-[0-9]*", *_MEMBERS, ".member-*.partial"))
-INDEX = Layout("an index", (INDEX_ABOUT, INDEX_ROWS, INDEX_VECTORS, INDEX_MODEL, *INDEX_ARRAYS.values()))
+INDEX = Layout(
+    "an index",
+    (
+        INDEX_ABOUT,
+        INDEX_MODEL,
+        INDEX_DATABASE,
+        f"{INDEX_DATABASE}-journal",
+        INDEX_ROWS,
+        INDEX_VECTORS,
+        *INDEX_ARRAYS.values(),
+    ),
+)
 
 
 def _object_in(file: Path) -> dict[str, Any]:
@@ -71,7 +84,8 @@ def layout_of_config(config: dict[str, Any]) -> Layout | None:
 
 def layout_of(folder: Path) -> Layout | None:
     """None unless likewise wrote the folder. The files' content decides, because their names are common."""
-    if {"format_version", "model", "texts"} <= set(_object_in(folder / INDEX_ABOUT)):
+    about = set(_object_in(folder / INDEX_ABOUT))
+    if {"format_version", "model"} <= about and about & {"identity", "texts"}:
         return INDEX
     if {"loss_before", "loss_after"} <= set(_object_in(folder / ADAPTATION)):
         return BACKBONE

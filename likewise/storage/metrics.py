@@ -21,6 +21,7 @@ class Metrics(TypedDict, total=False):
         recipe, training, train_data, replay_data, versions, run: how the weights were made.
         stages: the same for each model that these weights went on from, oldest first.
         ensemble, gain, distillation, export: what those commands did.
+        showcase: the near misses and the example of a published card.
         inherited: the dev figures are those of the model that this one was exported from.
     """
 
@@ -45,6 +46,7 @@ class Metrics(TypedDict, total=False):
     distillation: Section
     export: Section
     inherited: bool
+    showcase: Section
 
 
 def _as_panels(curves: Section) -> list[Section]:

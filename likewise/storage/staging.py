@@ -124,3 +124,12 @@ def new_folder(target: Path) -> Iterator[Path]:
         _swap(staged, target)
         if was_inside:
             os.chdir(target)
+
+
+@contextmanager
+def kept_progress(output: Path | None) -> Iterator[Path | None]:
+    """A hidden folder beside an output, for work that a kill shouldn't undo. It goes once the work is done."""
+    folder = output and hidden_beside(output, "progress")
+    yield folder
+    if folder:
+        shutil.rmtree(folder, ignore_errors=True)

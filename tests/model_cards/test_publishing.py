@@ -24,7 +24,9 @@ def test_the_round_trip(folder, hub, cli, tmp_path):
     assert cli("publish", folder, "me/matcher").out.strip() == f"{hub.url}/me/matcher"
     repo, expected = hub.repos["me/matcher"], Matcher.from_pretrained(folder).predict(PAIRS).probabilities
     assert (repo.private, repo.commits) == (True, 1)
-    assert set(repo.files) == {file.name for file in folder.iterdir()} - {"_seen.npz"}
+    assert set(repo.files) - {"handler.py", "requirements.txt"} == {file.name for file in folder.iterdir()} - {
+        "_seen.npz"
+    }
     assert_clean(repo.files, tmp_path)
     assert np.array_equal(Matcher.from_pretrained("me/matcher").predict(PAIRS).probabilities, expected)
     assert 'from_pretrained("me/matcher"' in repo.files["README.md"].decode()

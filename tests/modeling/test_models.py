@@ -9,7 +9,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassificati
 from likewise import Matcher
 from likewise.modeling import ARCHITECTURES, BiEncoderForSequenceClassification, base
 from likewise.modeling.evidence import order_evidence, text_cosine, token_evidence
-from likewise.modeling.kernels import dropout, linear
+from likewise.modeling.fast_layers import dropout, linear
 from likewise.portable.joint_reading import share
 from likewise.portable.ragged import Side, batches_under
 from tests.tiny import HEADLINES, PAIRS, run_python, save_backbone

@@ -38,6 +38,7 @@ AGREEING = [
     ("It costs 1,000 dollars", "It costs 1000.0 dollars"),
     ("It weighs 2 kg", "It weighs 2000 g"),
     ("Tea and coffee are free", "Coffee and tea are free"),
+    ("What is wrong with Indian schools?", "What is wrong with schools in India?"),
     ("The road is not safe", "The road is unsafe"),
     ("The dog chased the cat", "The cat was chased by the dog"),
     ("价格是十二元", "价格是12元"),

@@ -33,12 +33,12 @@ def test_search_gives_the_models_own_answers_in_order(matcher):
             np.testing.assert_allclose(hit.probabilities, direct.probabilities[hit.position], atol=2e-3)
 
 
-def test_search_encodes_only_the_query(trained, monkeypatch):
+def test_search_encodes_only_a_few_candidates(trained, monkeypatch):
     matcher, rows = Matcher.from_pretrained(trained("bi")), []
     index, run = matcher.index(HEADLINES), matcher.scorer.backend.run_encoder
     monkeypatch.setattr(matcher.scorer.backend, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
-    index.search(QUERIES)
-    assert len(rows) == 2
+    assert index.search(f"{HEADLINES[40]} today")[0][0].position == 40
+    assert len(rows) <= 20
 
 
 def test_a_cross_encoder_can_judge(trained):
@@ -47,11 +47,10 @@ def test_a_cross_encoder_can_judge(trained):
     np.testing.assert_allclose(hit.probabilities, judge.predict((QUERIES[0], hit.text)).probabilities[0], atol=1e-5)
 
 
-def test_a_saved_index_is_mapped_keeps_its_ids_and_can_grow(matcher, tmp_path):
+def test_a_saved_index_keeps_its_ids_and_can_grow(matcher, tmp_path):
     ids = [f"{at:03}" for at in range(162)]
     matcher.index(HEADLINES[:100], ids[:100]).save(tmp_path / "index")
     index = Index.load(tmp_path / "index")
-    assert isinstance(index.collection.store.states.token_offsets, np.memmap)
     index.add(HEADLINES[100:], ids[100:])
     index.save(tmp_path / "index")
     loaded = Index.load(tmp_path / "index", matcher)
@@ -85,7 +84,7 @@ def test_the_commands_index_add_search_and_refuse_another_model(trained, cli, tm
     assert "163 texts" in cli("index", trained("bi"), more, "-o", output, "--add").out
     assert json.loads(cli("search", output, HEADLINES[1], "--json").out)[0]["id"] == "weather-1b"
     assert "toy \\x1b[31m [bold]storm" in cli("search", output, "toy [31m [bold]storm").out
-    (output / "states.npy").write_bytes(b"")
+    (output / "rows.sqlite").write_bytes(b"")
     assert "is damaged" in cli("search", output, "storm").err
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 
 from likewise import Index, LikewiseError, Matcher
 from tests.tiny import EXAMPLES, FIXTURES, HEADLINES, PAIRS, read_rows, write_rows
@@ -23,7 +24,7 @@ def test_repeats_crowd_out_no_other_text(bi, filler):
     random.Random(0).shuffle(texts)
     index = bi.index(texts)
     assert [hits[0].text for hits in index.search(HEADLINES)] == HEADLINES
-    assert index.bytes_per_text() < bi.index(HEADLINES).bytes_per_text() / 10
+    assert index.bytes_per_text() < bi.index(HEADLINES).bytes_per_text() / 2
     hits = index.search([filler])[0]
     assert [hit.text == filler for hit in hits] == [True] * 6 + [False] * 4
     assert len(hits[0].copies) == 5000
@@ -87,15 +88,17 @@ def test_an_export_and_an_index_can_be_pickled(bi, tmp_path):
     assert [hits[0].position for hits in index.search([HEADLINES[9], "toy storm"])] == [9, 162]
 
 
-def test_a_large_index_is_searched_through_its_graph(bi, tmp_path, monkeypatch):
-    expected = [hits[0].position for hits in bi.index(HEADLINES).search([f"{text} today" for text in HEADLINES[:20]])]
-    monkeypatch.setattr("likewise.search.vectors.EXACT_UP_TO", 50)
-    bi.index(HEADLINES[:100]).save(tmp_path / "index")
-    index = pickle.loads(pickle.dumps(Index.load(tmp_path / "index")))
-    index.add(HEADLINES[100:])
-    assert [
-        hits[0].position for hits in index.search([f"{text} today" for text in HEADLINES[:20]], candidates=30)
-    ] == expected
+def test_a_large_collection_gives_the_clusters_of_a_small_one(bi, monkeypatch):
+    texts = [*HEADLINES, *(f"{text} today" for text in HEADLINES[::9])]
+    expected = bi.dedupe(texts, threshold=0.8)
+    assert len(set(expected)) < len(texts)
+    for name, value in {
+        "vectors.EXACT_UP_TO": 50,
+        "store._MOST_STATE_BYTES": 0,
+        "clustering._ALL_JUDGED_UP_TO": 0,
+    }.items():
+        monkeypatch.setattr(f"likewise.search.{name}", value)
+    assert adjusted_rand_score(expected, bi.dedupe(texts, threshold=0.8)) > 0.9
 
 
 ROWS = st.lists(

@@ -14,7 +14,7 @@ from likewise.portable.formats import FORMAT_VERSION
 from likewise.scoring.backends.pytorch import scorer_of
 from tests.tiny import FIXTURES, PAIRS, TRAIN
 
-FORMATS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION)]
+FORMATS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
 
 
 @pytest.mark.parametrize("kind", ["model", "ensemble", "export"])

@@ -23,7 +23,7 @@ from ...modeling.tokenization import load_tokenizer
 from ...portable.rarity import LEAST_TEXTS
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.model import ModelScorer
-from ...search.vectors import Nearest, unit
+from ...search.vectors import nearest, unit
 from ...storage.layouts import MODEL
 from ...storage.metrics import Metrics
 from ...storage.outputs import PathLike, folder_output
@@ -55,7 +55,7 @@ def mine_pairs(teacher: Matcher, known: Pairs, count: int, seed: int) -> Pairs:
     texts = [texts[at] for at in generator.permutation(len(texts))[: _MOST_MINED_TEXTS if count else 0]]
     encoded = embedder.encode(embedder.tokenizer(texts), np.float16)
     vectors = unit(encoded.windows[encoded.window_offsets[:-1]])
-    hits = Nearest(vectors).search(vectors, _NEIGHBOURS + 1)
+    hits = nearest(vectors, vectors, _NEIGHBOURS + 1)[0]
     near = sorted((-float(vectors[at] @ vectors[other]), at, other) for at, found in enumerate(hits) for other in found)
     found = list({(texts[min(pair)], texts[max(pair)]): None for _, *pair in near if pair[0] != pair[1]})
     mined = Pairs(

@@ -1,0 +1,32 @@
+"""A cheap first stage: of the nearest texts, those that the model is most likely to put first."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..portable.lexicon import HAN
+
+# A word, or two neighbouring Chinese characters.
+_TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
+_OVERLAP_WEIGHT, _CHARACTERS_READ = 0.5, 2000
+
+
+def _terms(text: str) -> set[str]:
+    return {pair or word for pair, word in _TERM.findall(text[:_CHARACTERS_READ].lower())}
+
+
+def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int) -> list[int]:
+    """By cosine, and by how much of the query a text holds: a term counts for more, the fewer of `texts` have it."""
+    if len(texts) <= count:
+        return list(range(len(texts)))
+    terms = _terms(query)
+    shared = [terms & _terms(text) for text in texts]
+    holders = Counter(term for each in shared for term in each)
+    weights = {term: math.log((len(texts) + 1) / (holders[term] + 0.5)) for term in terms}
+    overlaps = np.array([math.fsum(map(weights.__getitem__, each)) for each in shared]) / (
+        math.fsum(weights.values()) or 1
+    )
+    return np.argsort(-(cosines + _OVERLAP_WEIGHT * overlaps), kind="stable")[:count].tolist()

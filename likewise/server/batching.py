@@ -1,0 +1,73 @@
+"""One thread runs the model. Pairs that wait for it are scored together."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ..data.pairs import TextPair
+from ..portable.ragged import slices_under
+from ..scoring.protocol import Scorer, Scores
+
+# A large request goes in parts of this size, so that small ones get their turn in between.
+_CHARACTERS_IN_A_PART, _CHARACTERS_IN_A_BATCH, _CHARACTERS_FOR_A_PAIR = 16_000, 32_000, 20
+
+Result = TypeVar("Result")
+
+
+def _size(pair: TextPair) -> int:
+    return len(pair[0]) + len(pair[1]) + _CHARACTERS_FOR_A_PAIR
+
+
+class _Part(NamedTuple):
+    pairs: Sequence[TextPair]
+    scores: asyncio.Future[Scores]
+
+
+class Worker:
+    """It never waits for a batch to fill: whatever came while the last one ran is the next."""
+
+    def __init__(self, scorer: Scorer, on_batch: Callable[[int], object]) -> None:
+        self.scorer, self.on_batch, self._thread = scorer, on_batch, ThreadPoolExecutor(1)
+        self._waiting = deque[_Part]()
+        self._working: asyncio.Task[None] | None = None
+
+    async def run(self, job: Callable[[], Result]) -> Result:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, job)
+
+    def _next_batch(self) -> list[_Part]:
+        batch, size = list[_Part](), 0
+        while self._waiting and size < _CHARACTERS_IN_A_BATCH:
+            batch.append(self._waiting.popleft())
+            size += sum(map(_size, batch[-1].pairs))
+        return batch
+
+    async def _score(self, batch: list[_Part]) -> None:
+        pairs, start = [pair for part in batch for pair in part.pairs], 0
+        self.on_batch(len(pairs))
+        try:
+            logits, truncated = await self.run(lambda: self.scorer.score(pairs))
+        except Exception as error:
+            for part in (part for part in batch if not part.scores.done()):
+                part.scores.set_exception(error)
+            return
+        for part in batch:
+            own, start = slice(start, start + len(part.pairs)), start + len(part.pairs)
+            if not part.scores.done():
+                part.scores.set_result(Scores(logits[own], truncated[own]))
+
+    async def _work(self) -> None:
+        while batch := self._next_batch():
+            await self._score(batch)
+
+    async def score(self, pairs: Sequence[TextPair]) -> Scores:
+        scored = []
+        for part in list(slices_under(_CHARACTERS_IN_A_PART, list(map(_size, pairs)))) or [slice(0)]:
+            self._waiting.append(waiting := _Part(pairs[part], asyncio.get_running_loop().create_future()))
+            if self._working is None or self._working.done():
+                self._working = asyncio.create_task(self._work())
+            scored.append(await waiting.scores)
+        return Scores(*map(np.concatenate, zip(*scored, strict=True)))

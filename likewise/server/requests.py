@@ -1,0 +1,71 @@
+"""What each route takes, and how much."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StrictStr
+
+from ..tables.options import MAX_TEXT_CHARACTERS
+
+MAX_ITEMS, MAX_REQUESTS_AT_ONCE, MAX_HITS, MAX_EXPLAINED_CHARACTERS = 1024, 512, 100, 20_000
+
+
+def _at_most(limit: int) -> AfterValidator:
+    """pydantic's own limit refuses half of an emoji, which JSON that was cut can hold."""
+
+    def check(text: str) -> str:
+        if len(text) > limit:
+            raise ValueError(f"a text may have at most {limit:,} characters")
+        return text
+
+    return AfterValidator(check)
+
+
+Text = Annotated[str, _at_most(MAX_TEXT_CHARACTERS)]
+ExplainedText = Annotated[str, _at_most(MAX_EXPLAINED_CHARACTERS)]
+Probability = Annotated[float, Field(ge=0, le=1)]
+Value = str | bool | int | float
+
+
+class Deciding(BaseModel):
+    """A misspelt field is refused: a threshold that was passed over would give other answers without a word."""
+
+    model_config = ConfigDict(extra="forbid")
+    threshold: Probability | dict[str, Probability] | None = Field(None, description="For all heads, or by head.")
+
+
+class Predict(Deciding):
+    pairs: list[tuple[Text, Text]] = Field(description="Pairs of texts.", examples=[[["Is it open?", "Is it shut?"]]])
+
+
+class Explain(Deciding):
+    text_a: ExplainedText = Field(description="The first text.")
+    text_b: ExplainedText = Field(description="The second text.")
+
+
+class Rerank(BaseModel):
+    query: Text = Field(description="The text to compare the others with.")
+    texts: list[Text] = Field(description="The texts to rank.")
+    return_text: bool = Field(False, description="Give each text back with its score.")
+    raw_scores: bool = Field(False, description="Give logits in place of probabilities.")
+    truncate: bool | None = Field(None, description="If false, a text that can't be read whole is refused.")
+    truncation_direction: Literal["Right", "right", "Left", "left"] = Field("Right", description="Only ends are cut.")
+
+
+class Search(Deciding):
+    queries: list[Text] = Field(description="The texts to look for.")
+    top_k: int = Field(10, ge=1, le=MAX_HITS, description="The most hits for each.")
+    candidates: int | None = Field(None, ge=1, le=MAX_ITEMS, description="Judge this many of the nearest texts.")
+    where: dict[str, Value | list[Value]] = Field({}, description="The values that a row's fields must have.")
+
+
+class Row(BaseModel):
+    """Any other key is one of the row's fields."""
+
+    model_config = ConfigDict(extra="allow")
+    text: Text
+    id: StrictStr | StrictInt | None = None
+
+
+class Add(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    rows: list[Row] = Field(description="Each has a text, perhaps an id, and any other fields.")

@@ -1,0 +1,42 @@
+import json
+from importlib.util import find_spec
+
+import numpy as np
+from huggingface_hub import snapshot_download
+
+import likewise
+from tests.cards import assert_card_matches_metrics
+from tests.tiny import FIXTURES, PAIRS, run_python
+
+CALL = """
+import json, sys
+sys.path.insert(0, sys.argv[1])
+from handler import EndpointHandler
+handler, pairs = EndpointHandler(sys.argv[1]), json.loads(sys.argv[2])
+print(json.dumps(handler({"inputs": pairs}) + handler({"inputs": dict(zip(["text", "text_pair"], pairs[0]))})))
+"""
+
+
+def test_the_handler_runs_from_a_download_without_likewise(trained, hub, tmp_path):
+    likewise.publish(trained("bi"), "me/served")
+    snapshot_download("me/served", local_dir=tmp_path)
+    said = json.loads(run_python("-c", CALL, tmp_path, json.dumps(PAIRS[:40]), without_likewise=True).stdout)
+    expected = likewise.Matcher.from_pretrained(trained("bi")).predict([*PAIRS[:40], PAIRS[0]])
+    np.testing.assert_allclose(
+        [list(each["probabilities"].values()) for each in said], expected.probabilities, atol=1e-4
+    )
+    assert [list(each["matches"].values()) for each in said] == expected.matches.tolist()
+    # The folder is on the path there, so its files must hide no library.
+    assert [file.name for file in tmp_path.glob("*.py") if find_spec(file.stem)] == []
+    assert "transformers" in (tmp_path / "requirements.txt").read_text()
+    assert "`10 mg against 100 mg`" in (tmp_path / "README.md").read_text()
+    assert_card_matches_metrics(tmp_path)
+
+
+def test_a_users_own_handler_stays_and_ours_goes_with_its_model(trained, hub):
+    likewise.publish(trained("bi"), "me/served")
+    hub.repos["me/served"].files["handler.py"] = b"# mine"
+    likewise.publish(trained("bi"), "me/served")
+    likewise.publish(FIXTURES / "format-1/export", "me/served", overwrite=True)
+    files = hub.repos["me/served"].files
+    assert files["handler.py"] == b"# mine" and "requirements.txt" not in files
