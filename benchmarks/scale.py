@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from likewise import Index, Matcher
-from likewise.cli.files import Destination, predict_file
+from likewise.cli.destination import Destination
+from likewise.cli.predicting import predict_file
 from likewise.evaluation.metrics import Answers
 from likewise.tables.options import ReadOptions
 from likewise.tables.writing import write_table

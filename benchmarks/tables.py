@@ -6,8 +6,6 @@ from pathlib import Path
 from statistics import mean, stdev
 from typing import Any
 
-from likewise.evaluation.metrics import interval
-
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
@@ -90,13 +88,6 @@ def long_rules() -> Rows:
         if own := results("long_texts").get(f"{architecture}/rules"):
             times = (own["median_pair_ms"], *(own["ms_by_characters"][length] for length in lengths))
             yield architecture, f"{own['size_mb']:.0f} MB", *(f"{time:.0f} ms" for time in times)
-
-
-def round_trip() -> Rows:
-    yield "F1 of A", "F1 of B", "commits", "largest difference of AutoModel from Matcher"
-    if own := results("round_trip").get("sohu"):
-        f1 = (interval(own["f1"][head]) for head in "AB")
-        yield *f1, own["commits"], f"{own['largest_difference']:.0e}"
 
 
 def quora_rows() -> Rows:
@@ -330,7 +321,7 @@ def machine() -> Rows:
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
-        *(against_peer, peer_search, options, long_texts, long_rules, round_trip, quora_rows, claims),
+        *(against_peer, peer_search, options, long_texts, long_rules, quora_rows, claims),
         *(graded, further, precision, near_misses, single_figures, linking),
         *(headline, machine, training, prediction, collections, growth, serving, serving_memory, start_up),
     )

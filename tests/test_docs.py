@@ -41,7 +41,7 @@ def test_figures_equal_their_results_files_and_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
         target = page.parent / (path or page.name)
         assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+        assert not anchor or f"#-{anchor}\n" in target.read_text().lower().replace(" ", "-")
 
 
 @pytest.mark.parametrize("name", plots.PLOTS)

@@ -10,7 +10,7 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 WORDS = Path(__file__).parent.parent / "likewise/portable/words"
 PARTS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
@@ -45,7 +45,7 @@ def read_senses(folder: Path) -> dict[str, Sense]:
 
 def usual_senses(folder: Path) -> dict[str, list[str]]:
     """Of single words, and of verbs with a particle. WordNet lists the senses that its corpus saw first."""
-    usual = defaultdict(list)
+    usual: dict[str, list[Any]] = defaultdict(list)
     for part, letter in PARTS.items():
         for word, _, count, *rest in records(folder / f"index.{part}"):
             if word.replace("_", "", part == "verb").isalpha():

@@ -35,7 +35,7 @@ def _setting(default: Any, description: str, **limits: Any) -> Any:
 
 
 class Recipe(Methods):
-    """Every choice of a training run. Each field is also a flag of `train`, and docs/settings.md says more of it."""
+    """Every choice of a training run. Each field is also a flag of `train`, and docs/training.md says more of it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 

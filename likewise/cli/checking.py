@@ -47,7 +47,7 @@ def audit(
 ) -> None:
     """Rank labels by how likely they are wrong, with the reason for each."""
     from ..training.workflows.audit import COLUMNS, suspects
-    from .files import Destination
+    from .destination import Destination
 
     with Destination.taken_from(output, flags).claimed("audit", data, [], "\n".join([*COLUMNS, ""])) as write:
         found = suspects(data, backbone, **flags)

@@ -87,11 +87,13 @@ def dedupe(
     **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
-    from .files import Destination, check_file, dedupe_file
+    from .deduping import check_file, dedupe_file
+    from .destination import Destination
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
-    deciding = flag.taken_out(flags, ("labels", "head")) | {"threshold": flag.parse_thresholds(threshold)}
+    deciding = flag.taken_out(flags, ("labels", "head"))
+    deciding["threshold"] = flag.parse_thresholds(threshold)
     options = ReadOptions.of(flags)
     if against is None:
         dedupe_file(lambda texts: open_matcher(model, placement, texts), file, destination, options, **deciding)

@@ -33,7 +33,7 @@ def link(
 ) -> None:
     """Find the records of two tables that stand for the same thing."""
     from ..data.record_sets import read_both
-    from .files import Destination
+    from .destination import Destination
 
     model, files = model_and(arguments, "LEFT RIGHT")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)

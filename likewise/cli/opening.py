@@ -1,6 +1,7 @@
 """The model that a command is given, or else the default starter."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,8 +29,10 @@ def model_and(arguments: list[str], names: str) -> tuple[str | None, list[str]]:
         if Path(arguments[0]).is_file():
             raise LikewiseError(f"{arguments[0]} is a file, and a model is a folder. Give [MODEL] {names}.")
         return arguments[0], arguments[1:]
-    if (Path(arguments[0]) / "config.json").is_file():
-        raise LikewiseError(f"{arguments[0]} is a model. Give {names} after it.")
+    # A text can be longer than any file's name.
+    with suppress(OSError):
+        if arguments[0] and (Path(arguments[0]) / "config.json").is_file():
+            raise LikewiseError(f"{arguments[0]} is a model. Give {names} after it.")
     return None, arguments
 
 

@@ -17,7 +17,8 @@ def predict(
     arguments: flag.ModelAndFile, output: flag.OutputFile = None, threshold: flag.Thresholds = None, **flags: Any
 ) -> None:
     """Add each head's answer to every row of a file."""
-    from .files import Destination, predict_file
+    from .destination import Destination
+    from .predicting import predict_file
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)

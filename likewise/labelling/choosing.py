@@ -43,7 +43,7 @@ def most_telling(linker: Linker, asked: Collection[Edge], count: int) -> list[in
     if len(rows) > (considered := _CONSIDERED_FOR_EACH * count):
         nearest = np.sort(distances.argpartition(considered)[:considered])
         rows, distances = rows[nearest], distances[nearest]
-    fresh, repeating, seen = [], [], set[str]()
+    fresh, repeating, seen = list[int](), list[int](), set[str]()
     for row in rows[distances.argsort(kind="stable")].tolist():
         texts = [linker.records.texts[number] for number in linker.pairs[row]]
         (fresh if seen.isdisjoint(texts) and texts[0] != texts[1] else repeating).append(row)

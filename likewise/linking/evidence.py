@@ -1,14 +1,18 @@
 """The candidate pairs of one table or two, and all that is known of any pair."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from ..data.record_sets import RecordSet
 from ..portable.arrays import logit
 from ..scoring.decision import Decision
+from ..scoring.prediction import decide
 from ..scoring.protocol import Scorer
 from ..search import vectors
+from ..search.judging import judge
+from ..search.store import Store
 from .fields import Fields
 from .grams import nearest
 
@@ -64,17 +68,28 @@ class Records:
         cosines = [np.einsum("ij,ij->i", *(self.vectors[side].astype(np.float32) for side in part.T)) for part in parts]
         return self.fields.compare(*pairs.T) | {"encoder": np.concatenate(cosines)}
 
+    @cached_property
+    def _store(self) -> Store | None:
+        """In one table each text stands in a dozen candidates, so its states are worth keeping."""
+        return (
+            Store(self.scorer, self.texts)
+            if len(self.tables) == 1 and Store.keeps_states(self.scorer, self.texts)
+            else None
+        )
+
+    def _probabilities(self, pairs: np.ndarray, decision: Decision) -> np.ndarray:
+        if self._store:
+            return judge(self.scorer, decision, self._store, pairs[:, 0], pairs[:, 1]).probabilities
+        texts = [(self.texts[first], self.texts[second]) for first, second in pairs.tolist()]
+        return decide(decision, self.scorer.score(texts), texts).probabilities
+
     def model_logits(self, pairs: np.ndarray, decision: Decision, heads: list[int], tick: Tick) -> np.ndarray:
         """How far the least convinced of these heads stands above its threshold."""
-        cuts, parts = (
-            logit(np.array([decision.threshold(head) for head in decision.heads]).clip(1e-6, 1 - 1e-6)),
-            [np.zeros(0)],
-        )
+        cuts, parts = np.array([decision.threshold(head) for head in decision.heads]), [np.zeros(0)]
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            part = pairs[start : start + _PAIRS_AT_ONCE].tolist()
-            logits = self.scorer.score([(self.texts[first], self.texts[second]) for first, second in part]).logits
-            parts.append((decision.match_probabilities(logits).clip(-16, 16) - cuts)[:, heads].min(1))
-            tick(len(part))
+            said = self._probabilities(pairs[start : start + _PAIRS_AT_ONCE], decision)
+            parts.append((logit(said.clip(1e-7, 1 - 1e-7)) - logit(cuts.clip(1e-6, 1 - 1e-6)))[:, heads].min(1))
+            tick(len(said))
         return np.concatenate(parts)
 
 

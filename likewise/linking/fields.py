@@ -1,6 +1,7 @@
 """Compares records field by field: columns with the same name with each other. A blank is no evidence."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -11,6 +12,7 @@ from ..tables.names import plain as plain_name
 from .grams import character_vectors, plain, products, word_vectors
 
 _AMOUNT = re.compile(r"[^\w-]{0,2}(-?\d[\d,. ]*)(?:[^\w]{0,2}| ?[A-Z]{3})")
+_SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[Ee][+-]\d\d")
 _GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _WITH_DIGIT = r"\S*\d\S*"
 _MOSTLY = 0.9
@@ -18,6 +20,9 @@ _MOSTLY = 0.9
 
 def amount(text: str) -> float:
     """The value of a cell such as "$1,299.00" or "12,5", or NaN."""
+    text = unicodedata.normalize("NFKC", text)
+    if _SCIENTIFIC.fullmatch(text):
+        return float(text)
     found = _AMOUNT.fullmatch(text)
     digits = found[1].replace(" ", "") if found else ""
     if "," in digits:
@@ -96,7 +101,7 @@ class Fields:
         }
         numbers = {name: values for name, texts in shared.items() if (values := _as_numbers(texts)) is not None}
         worded = [{name: texts for name, texts in table.items() if name not in numbers} or table for table in columns]
-        best = [max(table, key=lambda name, table=table: _telling(table[name])) for table in worded]
+        best = [max(table.items(), key=lambda column: _telling(column[1]))[0] for table in worded]
         if any(name in shared for name in best):
             best = [max((name for name in best if name in shared), key=lambda name: _telling(shared[name]))] * len(best)
         self.whole = [" ".join(filter(None, cells)) for table in worded for cells in zip(*table.values(), strict=True)]

@@ -17,6 +17,8 @@ from .refitting import refit
 
 # A trained model reads only the pairs that come this close to the best of one of their records.
 _READ_WITHIN, _UNREAD_LOGIT = 0.12, -6.0
+# The starter follows its encoder, so pairs that are less alike than this needn't be read.
+_STARTER_NEVER_MATCHES = 0.5
 
 
 class Linker:
@@ -49,17 +51,18 @@ class Linker:
         self.weights = self.prior.weights
 
     def _prior(self, evidence: Evidence, tick: Tick) -> Prior:
-        scorer, scores = self.records.scorer, first_score(evidence)
+        scores, is_starter = first_score(evidence), self.records.scorer.embedder.settings.starter
+
+        def logits(is_read: np.ndarray) -> np.ndarray:
+            found = np.full(len(scores), _UNREAD_LOGIT)
+            found[is_read] = self.records.model_logits(self.pairs[is_read], self.decision, self.heads, tick)
+            return found
+
         if self.is_one_table:
-            return for_duplicates(evidence, self.records.model_logits(self.pairs, self.decision, self.heads, tick))
-        logits = None
-        if not (scorer.single and scorer.single.settings.starter):
-            logits, is_read = (
-                np.full(len(scores), _UNREAD_LOGIT),
-                margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN,
-            )
-            logits[is_read] = self.records.model_logits(self.pairs[is_read], self.decision, self.heads, tick)
-        return for_links(evidence, self.pairs, logits, self.many)
+            is_far = np.maximum(scores, evidence["encoder"]) < _STARTER_NEVER_MATCHES
+            return for_duplicates(evidence, logits(~(is_far & is_starter)))
+        is_near_best = margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN
+        return for_links(evidence, self.pairs, None if is_starter else logits(is_near_best), self.many)
 
     def rows_of(self, pairs: Sequence[Edge]) -> np.ndarray:
         """Each pair's row among the candidates, or -1."""

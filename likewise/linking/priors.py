@@ -47,7 +47,7 @@ def _density(values: np.ndarray, mean: float, deviation: float) -> np.ndarray:
 def _best_for_each_other(scores: np.ndarray, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Whether each pair is the best of both its records and, for those that are, the logit before any floor."""
     leads = margins(scores, pairs)
-    is_mutual = (leads >= 0).all(1)
+    is_mutual = leads.min(1) >= 0
     return is_mutual, (_PER_SCORE * scores + _PER_MARGIN * leads.clip(max=_MOST_MARGIN).sum(1))[is_mutual]
 
 
@@ -97,7 +97,7 @@ def for_links(evidence: Evidence, pairs: np.ndarray, model: np.ndarray | None, m
             [*(weight / 2 for weight in weights), 0.6],
             [*deviations, 0.3],
         )
-    others = _standardised(evidence, (leads >= 0).any(1))
+    others = _standardised(evidence, leads.max(1) >= 0)
     inputs = np.column_stack([*main, others, np.ones(len(pairs))]).astype(np.float32)
     return Prior(
         inputs, np.r_[weights, np.zeros(others.shape[1]), -1], np.r_[deviations, np.full(others.shape[1], 0.4), 1]

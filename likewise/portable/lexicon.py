@@ -83,8 +83,9 @@ class Lexicon:
         self.lists = defaultdict(
             frozenset[str], {name: frozenset(" ".join(lines).split()) for name, lines in self.lines.items()}
         )
-        self.senses, self.opposed = defaultdict(set[str]), defaultdict(set[str])
-        self.members = defaultdict(list[tuple[str, int]])
+        self.senses: dict[str, set[str]] = defaultdict(set)
+        self.opposed: dict[str, set[str]] = defaultdict(set)
+        self.members: dict[str, list[tuple[str, int]]] = defaultdict(list)
         self._read_relations()
         self.values = {
             name: self._values(name) for name in ("number", "foreign number", "multiplier", "short multiplier")
@@ -181,7 +182,7 @@ class Lexicon:
             self.english.get(word, "").startswith("!") or word in self.lists["name"] or word in self.lists["alias"]
         )
         is_lone_letter = len(word) == 1 and word.isascii() and role == CONTENT
-        members = self.members.get(word) or self.members.get(bases[0] if bases and word[-1] == "s" else "", ())
+        members = self.members.get(word) or self.members.get(bases[0] if bases and word[-1] == "s" else "", [])
         key = bases[0] if bases and not is_agent else word
         if is_lone_letter:
             senses.clear()

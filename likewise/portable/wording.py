@@ -71,7 +71,7 @@ def _han_word(atoms: list[str], at: int, lexicon: Lexicon) -> int:
 
 def _terms(atoms: list[str], lexicon: Lexicon) -> list[tuple[str, int, int]]:
     """Each word's text, place and size, with listed phrases and Chinese words joined."""
-    terms, at = [], 0
+    terms, at = list[tuple[str, int, int]](), 0
     while at < len(atoms):
         text, size, following = atoms[at], 1, atoms[at + 1] if at + 1 < len(atoms) else ""
         if text == "¬":

@@ -145,7 +145,7 @@ def _matching(edges: np.ndarray, cosines: np.ndarray, judge: Judge) -> dict[Edge
         # A sample with few matches says little of how loose one can be.
         floor = np.quantile(matching, 0.01) - _SLACK - 1 / len(matching) if len(matching) else 0
         edges = edges[cosines >= min(floor, _ALWAYS_JUDGED)]
-    found = {}
+    found: dict[Edge, float] = {}
     with counting("Judging", "pair", len(edges)) as tick:
         for batch in np.split(edges, range(_PAIRS_AT_ONCE, len(edges), _PAIRS_AT_ONCE)):
             judged = zip(batch.tolist(), strengths(batch), strict=True)

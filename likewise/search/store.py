@@ -26,11 +26,15 @@ class Store:
         states: the tokens' states in half precision, if the model can use them and they fit in memory.
     """
 
-    def __init__(self, scorer: Scorer, texts: Sequence[str], encoder: Encoder | None = None) -> None:
+    @staticmethod
+    def keeps_states(scorer: Scorer, texts: Sequence[str]) -> bool:
         model, tokens_expected = caching_model(scorer), sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
-        self.texts = texts
+        return model is not None and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES
+
+    def __init__(self, scorer: Scorer, texts: Sequence[str], encoder: Encoder | None = None) -> None:
+        self.texts, model = texts, scorer.embedder
         self.states: Texts | None = None
-        if model and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES:
+        if self.keeps_states(scorer, texts):
             tokens = model.tokenizer(texts)
             note_cut(model, sum(len(ids) > model.reader.limit for ids in tokens))
             self.states = model.encode(tokens, np.float16)

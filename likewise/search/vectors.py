@@ -1,6 +1,7 @@
 """Finds the nearest vectors. It knows nothing of texts or models."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -42,14 +43,14 @@ def _by_graph(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nd
 
     graph = Index(ndim=known.shape[1], metric="cos", dtype="i8")
     for start in range(0, len(known), _QUERIES_AT_ONCE):
-        part = in_int8(known[start : start + _QUERIES_AT_ONCE])
+        added = in_int8(known[start : start + _QUERIES_AT_ONCE])
         # One thread builds the same graph every time, so the same input gives the same output.
-        graph.add(np.arange(start, start + len(part)), part, threads=1)
+        graph.add(np.arange(start, start + len(added)), added, threads=1)
     keys, cosines = np.empty((len(queries), count), dtype=np.int32), np.empty((len(queries), count), dtype=np.float32)
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
         part = slice(start, start + _QUERIES_AT_ONCE)
         # With a single query the result would have another shape.
-        found = graph.search(in_int8(np.concatenate([queries[part], queries[:1]])), count, threads=thread_count())
+        found: Any = graph.search(in_int8(np.concatenate([queries[part], queries[:1]])), count, threads=thread_count())
         is_filled = (np.arange(count) < found.counts[:, None])[:-1]
         keys[part] = np.where(is_filled, found.keys[:-1], found.keys[:-1, :1])
         cosines[part] = 1 - np.where(is_filled, found.distances[:-1], found.distances[:-1, :1])

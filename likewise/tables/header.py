@@ -24,6 +24,11 @@ def _used_width(row: Row) -> int:
     return max((at + 1 for at, cell in enumerate(row.cells) if not is_blank(cell)), default=0)
 
 
+def _is_fence(row: Row) -> bool:
+    """A table that was copied from a chat or a page can stand between Markdown's code fences."""
+    return len(row.cells) == 1 and row.cells[0] in ("```", "```csv", "```tsv")
+
+
 def names_texts(cells: Sequence[Any], options: ReadOptions) -> bool:
     """Whether these cells name the columns that the user asked for, or the usual columns of texts."""
     asked = {names.plain(name) for name in options.named_columns}
@@ -69,6 +74,14 @@ def _start_of_list(name: str, sample: list[Row], options: ReadOptions) -> tuple[
     return sample[0], bool(options.header)
 
 
+def _groups_columns(row: Row, below: list[Row], options: ReadOptions) -> bool:
+    """Whether it is the upper row of a header, whose cells each span several of the names below."""
+    return any(
+        _filled(lower) > _filled(row) and not any(map(is_value, lower.cells)) and names_texts(lower.cells, options)
+        for lower in below
+    )
+
+
 def _find_start(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row, bool, int]:
     """The table's first row, whether that is a header, and the table's width."""
     if all(_used_width(row) <= 1 for row in sample):
@@ -82,6 +95,8 @@ def _find_start(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row
         below_titles = all(_filled(above) < _filled(row) for above in sample[:at])
         has_ids = at < _LIST_TITLE_ROWS and any(_names_ids(str(cell)) for cell in row.cells)
         if could_be_names and names_texts(row.cells, options) and (is_usual or below_titles or has_ids):
+            if not is_usual and _groups_columns(row, sample[at + 1 : at + 2], options):
+                continue
             return row, True, max(_used_width(row), min(width, len(row.cells)))
     at = next((at for at, row in enumerate(sample[:TITLE_ROWS]) if _filled(row) > 1), 0)
     width = max(width, _used_width(sample[at]))
@@ -91,7 +106,7 @@ def _find_start(name: str, sample: list[Row], options: ReadOptions) -> tuple[Row
 
 def table_from_grid(name: str, form: str, grid: Callable[[], Iterator[Row]], options: ReadOptions) -> Table:
     def used_rows() -> Iterator[Row]:
-        return (row for row in grid() if row.fault or not all(map(is_blank, row.cells)))
+        return (row for row in grid() if row.fault or not (all(map(is_blank, row.cells)) or _is_fence(row)))
 
     sample = first_rows(used_rows())
     if not sample:

@@ -64,7 +64,7 @@ def test_text_stays_text_in_a_sheet_and_types_stay_in_parquet(copy, cli, tmp_pat
 
 def test_predict_streams_in_chunks_to_stdout(copy, cli, monkeypatch):
     sizes, predict = [], Matcher.predict
-    monkeypatch.setattr("likewise.cli.files._CHUNK_ROWS", 50)
+    monkeypatch.setattr("likewise.cli.predicting._CHUNK_ROWS", 50)
     monkeypatch.setattr(
         Matcher, "predict", lambda self, pairs, **options: sizes.append(len(pairs)) or predict(self, pairs, **options)
     )

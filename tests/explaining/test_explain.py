@@ -58,6 +58,7 @@ def test_html_shows_text_as_text(matcher):
 
 def test_the_command_with_a_model_and_without(folder, cli):
     assert "10 mm against 100 mm" in cli("explain", folder, *DOSE).out
+    assert cli("explain", "storm " * 100, "river").code == 0
     done = cli("explain", *DOSE, "--json")
     assert json.loads(done.out)["heads"]["match"]["reasons"][0]["kind"] == "number"
     assert "not calibrated on your labels" in done.err

@@ -64,6 +64,13 @@ def test_python_gives_the_same_for_frames_in_any_order(starter):
     assert "S-022" in links.attrs["unlinked_left"]
 
 
+@pytest.mark.parametrize(("above", "below"), [("```csv\n", "```\n"), ("Item,,Details,\n", ""), ("Our shop\n\n", "")])
+def test_a_table_as_people_save_it_gives_the_same_links(starter, tmp_path, above, below):
+    (tmp_path / "shop.csv").write_text(above + SHOP.read_text() + below)
+    links, expected = (starter.link(file, SUPPLIER) for file in (tmp_path / "shop.csv", SHOP))
+    assert links.equals(expected) and links.attrs == expected.attrs
+
+
 def test_one_to_one_unless_many(starter):
     right = read_rows(SUPPLIER)
     right.append(right[7] | {"id": "copy"})
@@ -122,7 +129,10 @@ def test_dedupe_takes_fields_and_answers(backbone, cli, tmp_path):
     assert clusters("--labels", labels) == "0122"
 
 
-@pytest.mark.parametrize(("cell", "value"), [("$1,299.00", 1299), ("1.299,5", 1299.5), ("12,5 €", 12.5), ("-3", -3)])
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("$1,299.00", 1299), ("1.299,5", 1299.5), ("12,5 €", 12.5), ("-3", -3), ("3.99E+01", 39.9), ("１２", 12)],
+)
 def test_numbers_are_read_as_numbers(cell, value):
     assert amount(cell) == value
 

@@ -50,7 +50,12 @@ def test_a_model_without_its_file_is_told_so(folder, cli):
 
 
 def test_the_default_encoder_follows_the_language():
-    assert default_encoder(HEADLINES) == ENGLISH
+    assert (
+        default_encoder(HEADLINES)
+        == default_encoder([row["name"] for row in read_rows(EXAMPLES / "shop.csv")])
+        == ENGLISH
+    )
+    assert default_encoder(["Comment changer mon mot de passe pour le compte"]) == MULTILINGUAL
     assert (
         default_encoder(["如何重置密码"])
         == default_encoder(["Wie kann ich mein Passwort vergessen haben"])

@@ -75,7 +75,7 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: Place) -> Mat
     # An earlier head that these pairs don't label is held to what it said before.
     examples = (
         with_teacher_labels(pairs, start.earlier, averaged=False)
-        if start.trained
+        if start.trained and start.earlier
         else Examples(pairs.texts, pairs.labels)
     )
     matcher = fit_and_decide(

@@ -8,6 +8,25 @@ UNCALIBRATED = (
     "This is the starter: its probabilities come from a built-in prior, and are not calibrated on your labels."
 )
 _TEXTS_SAMPLED = 2000
+# French and its neighbours share many long words with English, and none of these.
+_FOREIGN_WORDS = {
+    "de",
+    "le",
+    "la",
+    "les",
+    "des",
+    "du",
+    "et",
+    "une",
+    "el",
+    "los",
+    "que",
+    "il",
+    "di",
+    "und",
+    "der",
+    "het",
+}
 
 
 def default_encoder(texts: Sequence[str] = ()) -> str:
@@ -18,4 +37,6 @@ def default_encoder(texts: Sequence[str] = ()) -> str:
     words, lexicon = [word for word in sample.split() if len(word) > 2 and word.isalpha()], lexicon_of(pack([]))
     known = sum(word.isascii() and lexicon.entry(word).is_known for word in words)
     foreign = sum(letter.isalpha() and not letter.isascii() for letter in sample)
-    return ENGLISH if words and known >= 0.7 * len(words) and foreign <= 0.005 * len(sample) else MULTILINGUAL
+    small = sum(word in _FOREIGN_WORDS for word in sample.split())
+    is_english = known >= 0.5 * len(words) > 0 and foreign <= 0.005 * len(sample) and small <= 0.03 * len(words)
+    return ENGLISH if is_english else MULTILINGUAL
