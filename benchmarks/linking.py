@@ -87,12 +87,9 @@ def labelled_pairs(bench: Bench) -> dict[str, float]:
     left, right = read_both(folder / "tableA.csv", folder / "tableB.csv", ReadOptions())
 
     def split(name: str) -> Pairs:
-        rows = read_rows(folder / f"{name}.csv")
-        texts = [
-            (left.texts[left.positions[row["ltable_id"]]], right.texts[right.positions[row["rtable_id"]]])
-            for row in rows
-        ]
-        return Pairs(texts, ["match"], np.array([[float(row["label"])] for row in rows]), [name] * len(rows))
+        rows = [list(row.values()) for row in read_rows(folder / f"{name}.csv")]
+        texts = [(left.texts[left.positions[one]], right.texts[right.positions[two]]) for one, two, _ in rows]
+        return Pairs(texts, ["match"], np.array([[float(label)] for *_, label in rows]), [name] * len(rows))
 
     task.train, task.dev, task.test = map(split, ("train", "valid", "test"))
     return mean_metrics(bench.answers(bench.model(task), task.test), task.test.labels)

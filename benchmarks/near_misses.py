@@ -1,5 +1,6 @@
 """Near misses and their controls, PAWS without training on it, and the starter on Quora."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from likewise import Matcher, read_pairs
 from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers
 from likewise.evaluation.thresholds import best_f1_threshold
+from likewise.portable.lexicon import HAN
 
 from . import peer
 from .accuracy import FIRST_RATE, peer_folder
@@ -58,11 +60,17 @@ def _rates(decide: Decide, pairs: Pairs) -> dict[str, Any]:
     }
 
 
+def smaller_set(bench: Bench) -> Pairs:
+    """Less its Chinese pairs, which an English encoder can't read."""
+    pairs = read_pairs(bench.data / "near-misses.tsv", label="label")
+    return pairs.select([at for at, (text, _) in enumerate(pairs.texts) if not re.search(f"[{HAN}]", text)])
+
+
 def in_english(bench: Bench, load: Callable[[], Decide]) -> dict[str, Any]:
     decide, written, paws = load(), read_set("test"), bench.tasks["paws"].test
     return {
         "written": _rates(decide, written.select(np.flatnonzero(~is_chinese(written)))),
-        "earlier": _rates(decide, read_pairs(bench.data / "near-misses.tsv", label="label")),
+        "earlier": _rates(decide, smaller_set(bench)),
         "paws": (decide(paws) == paws.labels[:, 0]).mean(),
     }
 

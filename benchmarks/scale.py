@@ -1,8 +1,7 @@
-"""Search, deduplication and streaming over large collections. Run it on an idle machine."""
+"""Search and deduplication over large collections. Run it on an idle machine."""
 
 from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -10,11 +9,7 @@ from typing import Any
 import numpy as np
 
 from likewise import Index, Matcher
-from likewise.cli.destination import Destination
-from likewise.cli.predicting import predict_file
 from likewise.evaluation.metrics import Answers
-from likewise.tables.options import ReadOptions
-from likewise.tables.writing import write_table
 
 from .harness import Bench
 from .speed import int8, student
@@ -81,13 +76,6 @@ def _index(folder: Path, texts: list[str]) -> None:
     Matcher.from_pretrained(folder).index(texts).save(folder.with_name("scratch") / "index", overwrite=True)
 
 
-def _predict(folder: Path, texts: list[str]) -> None:
-    file = folder.with_name("scratch") / "rows.csv"
-    write_table(file, ["text_a", "text_b"], map(list, pairwise(texts)))
-    destination = Destination(str(file.with_name("scored.csv")), overwrite=True)
-    predict_file(lambda _: Matcher.from_pretrained(folder), file, destination, ReadOptions())
-
-
 def growth(bench: Bench, task: Task, job: Callable[[Path, list[str]], None]) -> dict[int, Any]:
     folder, texts = int8(student(bench, task)), _spliced_questions(task, 100_000)
     return {count: in_new_process(partial(job, folder, texts[:count])) for count in (10_000, 100_000)}
@@ -97,7 +85,7 @@ def main() -> None:
     bench = Bench("scale", __doc__)
     for figure in (search_quality, search_time, dedupe_quality):
         bench.measure(figure.__name__, figure, bench, bench.tasks["quora"])
-    for name, job in {"index": _index, "dedupe": _dedupe, "predict": _predict}.items():
+    for name, job in {"index": _index, "dedupe": _dedupe}.items():
         bench.measure(f"growth/{name}", growth, bench, bench.tasks["quora"], job)
 
 

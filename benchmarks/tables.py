@@ -282,7 +282,7 @@ def growth() -> Rows:
     yield "job", "rows", "seconds", "peak memory"
     runs = [
         (f"`{job}`", f"{int(count):,}", own)
-        for job in ("predict", "index", "dedupe")
+        for job in ("index", "dedupe")
         for count, own in results("scale").get(f"growth/{job}", {}).items()
     ]
     links = {f"{key}/time": title for key, title in TABLE_PAIRS.items()} | {"large": "100,000 against 100,000"}

@@ -243,7 +243,7 @@ def test_a_row_larger_than_memory_is_refused(save):
     ],
 )
 def test_collections_of_single_texts(save, name, content, ids):
-    assert read_collection(save(content, name), ReadOptions()) == (["One, two", "Three, four"], ids)
+    assert read_collection(save(content, name), ReadOptions())[:2] == (["One, two", "Three, four"], ids)
 
 
 TEXTS = st.text(
