@@ -14,8 +14,8 @@ from .shortlist import shortlist
 from .vectors import nearest_in_blocks
 
 # The nearest texts that the first stage looks at. Outside English, vectors blur the names that decide.
-_POOL_IN_ASCII, _POOL = 150, 1000
-_LEAST_JUDGED = 16
+_POOL_IN_ASCII, _POOL = 300, 1000
+_LEAST_JUDGED = 24
 
 
 @dataclass(frozen=True)

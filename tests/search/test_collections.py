@@ -38,7 +38,7 @@ def test_search_encodes_only_a_few_candidates(trained, monkeypatch):
     index, run = matcher.index(HEADLINES), matcher.scorer.backend.run_encoder
     monkeypatch.setattr(matcher.scorer.backend, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
     assert index.search(f"{HEADLINES[40]} today")[0][0].position == 40
-    assert len(rows) <= 20
+    assert len(rows) <= 26
 
 
 def test_a_cross_encoder_can_judge(trained):
