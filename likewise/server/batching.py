@@ -1,6 +1,7 @@
 """One thread runs the model. Pairs that wait for it are scored together."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from ..scoring.protocol import Scorer, Scores
 
 # A large request goes in parts of this size, so that small ones get their turn in between.
 _CHARACTERS_IN_A_PART, _CHARACTERS_IN_A_BATCH, _CHARACTERS_FOR_A_PAIR = 16_000, 32_000, 20
+_SHARE_LINGERED, _LONGEST_LINGER = 0.5, 0.02
 
 Result = TypeVar("Result")
 
@@ -28,7 +30,7 @@ class _Part(NamedTuple):
 
 
 class Worker:
-    """It never waits for a batch to fill: whatever came while the last one ran is the next."""
+    """Whatever came while one batch ran is the next. A lone client never waits for a batch to fill."""
 
     def __init__(self, scorer: Scorer, on_batch: Callable[[int], object]) -> None:
         self.scorer, self.on_batch, self._thread = scorer, on_batch, ThreadPoolExecutor(1)
@@ -59,9 +61,17 @@ class Worker:
             if not part.scores.done():
                 part.scores.set_result(Scores(logits[own], truncated[own]))
 
+    async def _linger(self, expected: int, seconds: float) -> None:
+        """Clients that were just answered soon ask again. With no pause, they would stay in two small batches."""
+        end = time.perf_counter() + min(seconds, _LONGEST_LINGER)
+        while expected > 1 and len(self._waiting) < expected and time.perf_counter() < end:
+            await asyncio.sleep(0.0005)
+
     async def _work(self) -> None:
         while batch := self._next_batch():
+            start = time.perf_counter()
             await self._score(batch)
+            await self._linger(len(batch) + len(self._waiting), _SHARE_LINGERED * (time.perf_counter() - start))
 
     async def score(self, pairs: Sequence[TextPair]) -> Scores:
         scored = []
