@@ -160,9 +160,9 @@ def precision() -> Rows:
             own["goal"],
             own["dev"],
             own["assured"],
-            own["broken"],
+            int(own["broken"]),
             f"{own['recall']:.2f}" if own["recall"] else "",
-            own["plain_broken"],
+            int(own["plain_broken"]),
         )
 
 
@@ -212,7 +212,7 @@ def linking() -> Rows:
         "no labels",
         "100 chosen answers",
         "100 random ones",
-        "dedupe, 100 answers",
+        "the dedupe library, 100 answers",
         "no labels, 80% of partners gone",
     )
     found = results("linking")

@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from likewise import Matcher, PairTrainer
-from likewise.cli import app, files
+from likewise.cli import app, predicting
 from tests.tiny import DEV, TRAIN, read_rows, write_rows
 
 backbone, folder, rank = sys.argv[1], Path(sys.argv[2]), os.environ.get("RANK", "0")
@@ -42,7 +42,7 @@ sizes, predict = [], Matcher.predict
 Matcher.predict = lambda self, pairs, **options: (
     sizes.extend([len(pairs)] * bool(pairs)) or predict(self, pairs, **options)
 )
-files._CHUNK_ROWS = 100
+predicting._CHUNK_ROWS = 100
 app(list(map(str, ["predict", folder / "model", TRAIN, "-o", folder / "scored.csv"])), standalone_mode=False)
 (folder / f"scored-by-{rank}.json").write_text(json.dumps(sizes))
 if rank == "0":

@@ -61,7 +61,9 @@ def test_a_real_rerank_client_works(client, bi):
     nodes = reranker.postprocess_nodes(
         [NodeWithScore(node=TextNode(text=text)) for text in HEADLINES[:30:5]], query_str=HEADLINES[0]
     )
-    assert [node.text for node in nodes] == [HEADLINES[5 * at] for at in np.argsort(-scores)[:3]]
+    expected = dict(zip(HEADLINES[:30:5], scores, strict=True))
+    assert [node.score for node in nodes] == pytest.approx([expected[node.text] for node in nodes], abs=1e-5)
+    assert [node.score for node in nodes] == pytest.approx(sorted(scores)[:-4:-1], abs=1e-5)
     asked = {"query": HEADLINES[0], "texts": HEADLINES[5:6], "return_text": True, "raw_scores": True}
     assert client.post("/rerank", json=asked).json() == [
         {"index": 0, "score": pytest.approx(logit(scores[1]), abs=1e-3), "text": HEADLINES[5]}

@@ -168,7 +168,7 @@ def test_a_second_run_with_the_same_output_is_refused_at_once(backbone, tmp_path
 
 
 def test_a_kill_between_two_renames_leaves_the_old_output_to_be_found(copy):
-    code = """import os, pathlib, sys, likewise
+    code = """import os, pathlib, sys, likewise, matplotlib.figure
 matcher, rename = likewise.Matcher.from_pretrained(sys.argv[1]), pathlib.Path.rename
 calibrate, sys.platform = likewise.calibrate, "darwin"
 pathlib.Path.rename = lambda self, to: os._exit(9) if self.name.endswith(".partial") else rename(self, to)
