@@ -262,7 +262,8 @@ class Matcher:
             head: the head that decides. By default every head must say yes.
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
-            options: the reading flags, such as `text` for the columns to compare. By default all but the id are.
+            options: the reading flags, such as `text` for the columns to compare. By default that is the one plain
+                column of texts or, if there is none, all but the id.
         """
         return self.clusters(texts, head, labels=labels, threshold=threshold, **options).numbers
 

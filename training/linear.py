@@ -38,6 +38,18 @@ def fit_linear(kind: Kind, inputs: np.ndarray, targets: np.ndarray, c: float) ->
     return minimise(loss, np.zeros((inputs.shape[1] + 1, kind.width)))
 
 
+def out_of_fold(
+    kind: Kind, inputs: np.ndarray, targets: np.ndarray, folds: np.ndarray, c: float, step: int = 1
+) -> np.ndarray:
+    """Each row's scores, from a fit on every `step`th row of the other folds."""
+    scores = np.zeros(targets.shape)
+    for held in (folds == fold for fold in np.unique(folds)):
+        rows = np.flatnonzero(~held)[::step]
+        weights = fit_linear(kind, inputs[rows], targets[rows], c)
+        scores[held] = inputs[held] @ weights[:-1] + weights[-1]
+    return scores
+
+
 def fit_calibration(kind: Kind, scores: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
     """One scale for all of the head's scores, and a shift for each: Platt scaling, and its form for several classes."""
     raw, wanted = torch.as_tensor(scores.astype(float)), torch.as_tensor(targets)

@@ -11,7 +11,7 @@ from ..portable.details import CONFLICTS
 from ..portable.kind import Head, Kind
 from ..scoring.backends.pytorch import probe_numbers, standardise
 from ..scoring.model import ModelScorer
-from .linear import fit_linear, summed_loss
+from .linear import fit_linear, out_of_fold, summed_loss
 from .recipe import Recipe
 from .tolerance import fit_with_conflicts
 
@@ -37,15 +37,7 @@ def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.
 def choose_c(kind: Kind, inputs: np.ndarray, targets: np.ndarray) -> float:
     """By cross-validation. Fine-tuning hardly moves the probe, so weights that fit the sample's noise would stay."""
     folds = np.lexsort(targets.T).argsort() % _FOLDS
-
-    def held_out_loss(c: float) -> float:
-        scores = np.zeros(targets.shape)
-        for held in (folds == fold for fold in np.unique(folds)):
-            weights = fit_linear(kind, inputs[~held], targets[~held], c)
-            scores[held] = inputs[held] @ weights[:-1] + weights[-1]
-        return summed_loss(kind, scores, targets)
-
-    return min(_C_CHOICES, key=held_out_loss)
+    return min(_C_CHOICES, key=lambda c: summed_loss(kind, out_of_fold(kind, inputs, targets, folds, c), targets))
 
 
 @torch.no_grad()

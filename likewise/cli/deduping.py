@@ -10,10 +10,11 @@ from ..matcher import Index, Matcher
 from ..scoring.decision import Threshold
 from ..search.ranking import Hit
 from ..storage.staging import kept_progress
+from ..tables.cells import rounded
 from ..tables.options import ReadOptions
 from ..tables.sources import open_table
 from ..terminal import note
-from .destination import Destination, Load, write_extended, written
+from .destination import Destination, Load, write_extended
 
 _CHUNK_ROWS = 8192
 # The columns that are added, each followed by a line end.
@@ -54,8 +55,7 @@ def check_file(
     threshold: Threshold = None,
 ) -> None:
     """Adds to each row the index's text that it matches best or, if it matches none, comes closest to."""
-    decision, duplicates = (judge or index.matcher).scorer.decision, 0
-    deciding = slice(None) if head is None else [decision.position(head)]
+    deciding, duplicates = (judge or index.matcher).scorer.decision.deciding(head), 0
 
     def checked(text: str, hits: list[Hit]) -> list[Any]:
         if not (text and hits):
@@ -70,7 +70,7 @@ def check_file(
             int(is_match),
             None if best.id is None else str(best.id),
             best.text,
-            written(float(probability)),
+            rounded(float(probability)),
             int(best.truncated),
         ]
 

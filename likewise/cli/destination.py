@@ -55,10 +55,6 @@ class Destination(NamedTuple):
             yield write
 
 
-def written(cell: Any) -> Any:
-    return round(cell, 6) if isinstance(cell, float) else cell
-
-
 def write_extended(write: Write, table: Table, added: dict[str, str], rows: Iterable[list[Any]]) -> None:
     """The table's own columns, and then those `added`, by name and Arrow type."""
     types = {unused(name, table.columns): kind for name, kind in added.items()}

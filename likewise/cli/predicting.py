@@ -9,12 +9,13 @@ from ..data.texts import row_text
 from ..matcher import Matcher
 from ..processes import gathered, my_share
 from ..scoring.decision import Threshold
-from ..tables.columns import Columns
+from ..tables.cells import rounded
+from ..tables.columns import Columns, Fields
 from ..tables.options import ReadOptions
 from ..tables.sources import open_table
 from ..tables.table import Row, Table, rows_or_error
 from ..terminal import LINES_SHOWN, note, progress
-from .destination import Destination, Load, write_extended, written
+from .destination import Destination, Load, write_extended
 
 _CHUNK_ROWS, _CHUNK_CHARACTERS = 8192, 4_000_000
 _ARROW_TYPES = {"f": "double", "i": "int8", "U": "string"}
@@ -33,21 +34,24 @@ def _chunks(table: Table) -> Iterator[list[Row]]:
     yield chunk
 
 
+def _pairs(table: Table, rows: list[Row], sides: tuple[Fields, Fields]) -> list[tuple[str, str]]:
+    return [(row_text(table, row, sides[0]), row_text(table, row, sides[1])) for row in rows]
+
+
 def _answers(matcher: Matcher, pairs: list[tuple[str, str]], threshold: Threshold) -> list[list[Any]]:
     """Each process scores an equal share, and all get every answer."""
     result = matcher.predict(pairs[my_share(len(pairs))], threshold=threshold)
     columns = (column.tolist() for column in (*result.table.values(), result.truncated.astype(np.int8)))
-    return gathered([[written(cell) for cell in cells] for cells in zip(*columns, strict=True)])
+    return gathered([[rounded(cell) for cell in cells] for cells in zip(*columns, strict=True)])
 
 
 def _scored_rows(
-    matcher: Matcher, table: Table, options: ReadOptions, threshold: Threshold, width: int
+    matcher: Matcher, table: Table, sides: tuple[Fields, Fields], threshold: Threshold, width: int, total: int
 ) -> Iterator[list[Any]]:
-    sides, total = Columns(table, options).text_pair(), sum(1 for _ in rows_or_error(table))
     done = blank = cut = 0
     with progress("Scoring", "row", delay=1) as show:
         for chunk in _chunks(table):
-            pairs = [(row_text(table, row, sides[0]), row_text(table, row, sides[1])) for row in chunk]
+            pairs = _pairs(table, chunk, sides)
             answers = iter(_answers(matcher, [pair for pair in pairs if all(pair)], threshold))
             for row, pair in zip(chunk, pairs, strict=True):
                 cells = next(answers) if all(pair) else [None] * width
@@ -77,17 +81,11 @@ def predict_file(
     ):
         table.report()
         sides = Columns(table, options).text_pair()
-        sample = [(row_text(table, row, sides[0]), row_text(table, row, sides[1])) for row in next(_chunks(table))]
-        matcher, count = load([text for pair in sample for text in pair]).adapted(pairs=filter(all, sample)), 0
+        sample = _pairs(table, next(_chunks(table)), sides)
+        matcher = load([text for pair in sample for text in pair]).adapted(pairs=filter(all, sample))
         columns = matcher.predict([], threshold=threshold).table
         added = {name: _ARROW_TYPES[cells.dtype.kind] for name, cells in columns.items()} | {"truncated": "int8"}
-
-        def counted() -> Iterator[list[Any]]:
-            nonlocal count
-            for row in _scored_rows(matcher, table, options, threshold, len(added)):
-                count += 1
-                yield row
-
-        write_extended(write, table, added, counted())
+        total = sum(1 for _ in rows_or_error(table))
+        write_extended(write, table, added, _scored_rows(matcher, table, sides, threshold, len(added), total))
     if destination.output not in (None, "-"):
-        note(f"Saved {destination.output}: {count:,} rows.")
+        note(f"Saved {destination.output}: {total:,} rows.")

@@ -40,7 +40,7 @@ class Linker:
         known: Sequence[Edge] = (),
     ) -> None:
         self.decision: Decision = scorer.decision
-        self.heads = list(range(len(self.decision.heads))) if head is None else [self.decision.position(head)]
+        self.heads = self.decision.deciding(head)
         self.many, self.is_one_table, self.answers = many, len(tables) == 1, dict[Edge, bool]()
         with counting("Comparing records", "text", sum(map(len, tables))) as tick:
             self.records = Records(scorer, tables, tick)

@@ -66,6 +66,10 @@ class Decision:
             raise LikewiseError(f"The model has no head {head!r}. Its heads are {self.heads}.")
         return self.heads.index(head)
 
+    def deciding(self, head: str | None) -> list[int]:
+        """The positions of the heads that must say yes: the one that is named, or else all."""
+        return list(range(len(self.heads))) if head is None else [self.position(head)]
+
     def as_heads_of(self, other: "Decision") -> list[Head]:
         """This model's heads that answer another's. A lone "is_duplicate" or the like stands for a lone head."""
         names = self.heads if are_one_head(self.heads, other.heads) else other.heads

@@ -181,7 +181,7 @@ def cluster(
     scorer: Scorer, decision: Decision, texts: list[str], head: str | None, encoder: Encoder | None = None
 ) -> Clusters:
     """A text that can't be read to its end is never called the same as another, unless the two are equal."""
-    deciding = list(range(len(decision.heads))) if head is None else [decision.position(head)]
+    deciding = decision.deciding(head)
     spellings = _distinct(texts)
     store = Store(scorer, sorted(spellings.values(), key=lambda text: (len(text), text)), encoder)
 

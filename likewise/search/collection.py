@@ -138,8 +138,8 @@ class Collection:
                 raise LikewiseError(f"Can't use {self.file or 'the index'} ({error}). {advice}") from error
             raise
 
-    def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
-        return _located(self.db.execute(f"{_ROWS} WHERE position >= ? ORDER BY position", [start]))
+    def entries(self) -> Iterator[tuple[int, Entry]]:
+        return _located(self.db.execute(f"{_ROWS} ORDER BY position"))
 
     def number_of(self, text: str) -> int | None:
         return self._one("SELECT number FROM texts WHERE hash = ?", _hash(text))

@@ -8,6 +8,7 @@ import numpy as np
 from ..scoring.decision import Decision
 from ..scoring.prediction import Prediction, decide
 from ..scoring.protocol import Scorer
+from ..tables.cells import rounded
 from .collection import Collection, Where
 from .encoding import Encoder, stacked
 from .shortlist import shortlist
@@ -42,7 +43,7 @@ class Hit:
 
     def to_dict(self) -> dict[str, Any]:
         """Flat, as `likewise search` shows it."""
-        cells = {name: round(cell, 6) if isinstance(cell, float) else cell for name, cell in self.table.items()}
+        cells = {name: rounded(cell) for name, cell in self.table.items()}
         marks = {"copies": len(self.copies), "truncated": int(self.truncated), "fields": self.fields}
         return {"position": self.position, "id": self.id, **cells, "text": self.text, **marks}
 

@@ -1,6 +1,5 @@
 """Finds a saved folder, on disk or on the Hub, and says what is wrong with one that won't open."""
 
-import hashlib
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -110,11 +109,6 @@ def mismatched(folder: Path, part: str) -> LikewiseError:
         f"{folder} is damaged or mismatched: {part} is not the one that it was saved with. "
         "Copy, download or build the whole folder again."
     )
-
-
-def file_hash(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def read_versioned(file: Path, kind: str) -> dict[str, Any]:

@@ -27,3 +27,8 @@ def as_text(cell: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
     return "" if value is None else str(value)
+
+
+def rounded(cell: Any) -> Any:
+    """A model's number, to the digits that are written."""
+    return round(cell, 6) if isinstance(cell, float) else cell

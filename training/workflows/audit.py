@@ -15,13 +15,12 @@ from ...data.splitting import fold_numbers
 from ...errors import LikewiseError
 from ...explaining.reasons import conflicts_in_words
 from ...matcher import Matcher, matcher_for
-from ...portable.kind import Kind
 from ...portable.yes_no import YesNo
 from ...scoring.backends.pytorch import probe_numbers
 from ...storage.outputs import PathLike
 from ...tables.options import ReadOptions
 from ...terminal import counting
-from ..linear import fit_linear
+from ..linear import out_of_fold
 
 _FOLDS, _C, _PAIRS_AT_ONCE, _MOST_FITTED = 5, 0.1, 2048, 50_000
 
@@ -63,15 +62,6 @@ def _evidence(starter: Matcher, pairs: Pairs) -> np.ndarray:
     return (numbers - numbers.mean(0)) / numbers.std(0).clip(0.1)
 
 
-def _out_of_fold(kind: Kind, inputs: np.ndarray, targets: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    scores = np.zeros(targets.shape)
-    for held in (folds == fold for fold in np.unique(folds)):
-        rows = np.flatnonzero(~held)[:: 1 + len(folds) // _MOST_FITTED]
-        weights = fit_linear(kind, inputs[rows], targets[rows], _C)
-        scores[held] = inputs[held] @ weights[:-1] + weights[-1]
-    return kind.activate(torch.from_numpy(scores)).numpy()
-
-
 def _blamed(suspicion: np.ndarray, chains: list[list[int]]) -> np.ndarray:
     """One label of each chain must be wrong, so its rows share a whole suspicion, by their odds."""
     odds, raised = suspicion / (1 - suspicion).clip(1e-6), suspicion.copy()
@@ -94,7 +84,8 @@ def _of_head(starter: Matcher, pairs: Pairs, inputs: np.ndarray) -> Iterator[Sus
     """`pairs` has one head, and no blank."""
     ((head, kind),) = pairs.kinds.items()
     targets = kind.targets(pairs.labels)
-    said = _out_of_fold(kind, inputs, targets, fold_numbers(pairs, _FOLDS, seed=0))
+    folds, step = fold_numbers(pairs, _FOLDS, seed=0), 1 + len(pairs) // _MOST_FITTED
+    said = kind.activate(torch.from_numpy(out_of_fold(kind, inputs, targets, folds, _C, step))).numpy()
     chains = contradicting_chains(pairs.texts, pairs.labels[:, 0] == 1) if kind == YesNo() else []
     suspicion = _blamed(np.abs(said - targets).max(1), chains).round(4).tolist()
     chain_of = {row: chain for chain in chains[::-1] for row in chain}
