@@ -25,9 +25,7 @@ RATES = (2.5e-5, 5e-5, 1e-4, 2e-4, 4e-4)
 FIRST_RATE = 1e-4
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
-    "two-epochs": {"epochs": 2},
     "cross": {"architecture": "cross"},
-    "ungated": {"architecture": "cross", "gated": False},
     "quick": {"recipe": "quick", "epochs": 0},
 }
 
@@ -120,10 +118,6 @@ def ours_on_test(bench: Bench, task: Task, name: str) -> dict[str, float]:
     return mean_metrics(bench.answers(bench.model(task, name, **VARIANTS[name]), task.test), task.test.labels)
 
 
-def peer_on_test(bench: Bench, task: Task, recipe: str) -> dict[str, float]:
-    return mean_metrics(peer_answers(bench, task, recipe, FIRST_RATE, 0), task.test.labels)
-
-
 def lcqmc(data: Path) -> Task:
     """Its one file is cut in three."""
     task, pairs = Task("lcqmc", MULTILINGUAL, 4000, {}), read_pairs(data / "lcqmc/pairs.txt")
@@ -141,13 +135,9 @@ def main() -> None:
 
     for task in bench.tasks.values():
         bench.measure(f"{task.name}/against peer", against_peer, bench, task)
-    bench.conflicts = False
-    for task in bench.tasks.values():
-        variants(task, "default", "two-epochs", "cross", "quick")
-        for recipe in (peer.CROSS_ENCODER, "OnlineContrastiveLoss"):
-            bench.measure(f"{task.name}/test/{recipe}", peer_on_test, bench, task, recipe)
     quora = bench.tasks["quora"]
-    variants(quora, "ungated")
+    for task in (quora, bench.tasks["paws"]):
+        variants(task, "default", "cross")
     plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
     for task in (plain, lcqmc(bench.data)):
         variants(task, "default", "quick")

@@ -38,9 +38,6 @@ def machine() -> dict[str, Any]:
 class Bench:
     """A figure that is in the results file is not measured again: delete it there to repeat it."""
 
-    # Comparisons of methods turn this off, so that each method stands as its study describes it.
-    conflicts = True
-
     def __init__(self, name: str, description: str | None, **switches: str) -> None:
         parser = argparse.ArgumentParser(description=description)
         parser.add_argument("data", type=Path, help="the folder of data sets")
@@ -69,7 +66,7 @@ class Bench:
         self, task: Task, name: str = "default", seed: int = 0, data: Pairs | None = None, **settings: Any
     ) -> Path:
         """The folder of our model after one epoch, trained now unless it is there."""
-        folder = self.work / f"{task.name}-{name}-{seed}{'' if self.conflicts else '-no-conflicts'}"
+        folder = self.work / f"{task.name}-{name}-{seed}"
         if not folder.exists():
             defaults: dict[str, Any] = {
                 "backbone": task.backbone,
@@ -77,7 +74,6 @@ class Bench:
                 "implies": list(task.implies),
                 "seed": seed,
             }
-            defaults |= {} if self.conflicts else {"conflicts": False}
             likewise.train(data or task.train, folder, dev=task.dev, resume=True, **defaults | settings)
         return folder
 

@@ -47,14 +47,14 @@ def cross_validate(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, A
             matcher = Matcher.from_pretrained(
                 bench.model(task, f"{architecture}-{method}", **settings, **RECIPES[architecture])
             )
-            start = time.perf_counter()
+            start = time.process_time()
             result = matcher.predict(own.select(rows).texts)
-            seconds += time.perf_counter() - start
+            seconds += time.process_time() - start
             probabilities[rows], matches[rows] = result.probabilities, result.matches
         answers[method] = Answers(probabilities, matches, matches)
         gain = paired_gain([answers[method]], [answers["truncate"]], pairs.labels)
         figures[method] = mean_metrics(answers[method], pairs.labels) | {
-            "ms_per_pair": 1000 * seconds / len(pairs),
+            "processor_ms_per_pair": 1000 * seconds / len(pairs),
             "gain": gain,
         }
     return figures
@@ -78,7 +78,6 @@ def rules(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, Any]:
 
 def main() -> None:
     bench = Bench("long_texts", __doc__)
-    bench.conflicts = False
     pairs = read_pairs(bench.data / "sohu2021/short-long.jsonl", positive=">0")
     for architecture in RECIPES:
         bench.measure(f"{architecture}/methods", cross_validate, bench, pairs, architecture)

@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -77,9 +78,9 @@ def _runtimes(model_class: Any, backbone: str, folder: Path) -> dict[str, Any]:
     }
 
 
-def sentence_transformers(backbone: str, pairs: list[list[str]], texts: list[str]) -> dict[str, float]:
-    """Seconds for the pairs on each runtime, and for mining the texts. Speed doesn't depend on the weights."""
-    from sentence_transformers import CrossEncoder, SentenceTransformer, util
+def sentence_transformers(backbone: str, pairs: list[list[str]]) -> dict[str, float]:
+    """Seconds for the pairs on each runtime. Speed doesn't depend on the weights."""
+    from sentence_transformers import CrossEncoder, SentenceTransformer
 
     with TemporaryDirectory() as name:
         cross, bi = (
@@ -88,7 +89,47 @@ def sentence_transformers(backbone: str, pairs: list[list[str]], texts: list[str
         runs = {f"cross-encoder, {runtime}": partial(model.predict, pairs) for runtime, model in cross.items()}
         sides = [text for pair in pairs for text in pair]
         runs |= {f"bi-encoder, {runtime}": partial(model.encode, sides) for runtime, model in bi.items()}
-        return fastest(dict(runs)) | fastest({"mining": partial(util.paraphrase_mining, bi["ONNX int8"], texts)}, 1)
+        return fastest(dict(runs))
+
+
+def _cosine_peer(
+    dedupe: Callable[[list[str], float], Any], clusters: Callable[[Any, list[str]], list[Any]], job: dict[str, Any]
+) -> dict[str, Any]:
+    """At the threshold that gives the dev pairs their best F1: its seconds, and the test pairs that share a cluster."""
+
+    def together(texts: list[str], threshold: float) -> np.ndarray:
+        found = clusters(dedupe(list(dict.fromkeys(texts)), threshold), texts)
+        return np.array([first == second for first, second in zip(found[::2], found[1::2], strict=True)])
+
+    def f1(threshold: float) -> float:
+        said = together(job["dev"], threshold)
+        return 2 * (said @ np.array(job["labels"])) / (said.sum() + sum(job["labels"]))
+
+    threshold = max(np.arange(0.6, 0.96, 0.025).tolist(), key=f1)
+    seconds = fastest({"run": partial(dedupe, job["texts"], threshold)})["run"]
+    return {"seconds": seconds, "threshold": threshold, "together": together(job["test"], threshold).tolist()}
+
+
+def semhash(backbone: str, **job: Any) -> dict[str, Any]:
+    """With a static model that model2vec distils from the same backbone."""
+    from model2vec.distill import distill
+    from semhash import SemHash
+
+    model = distill(backbone)
+
+    def clusters(result: Any, texts: list[str]) -> list[str]:
+        kept = {each.record: each.duplicates[0][0] for each in result.filtered if each.duplicates}
+        return [kept.get(text, text) for text in texts]
+
+    return _cosine_peer(lambda texts, at: SemHash.from_records(texts, model=model).self_deduplicate(at), clusters, job)
+
+
+def paraphrase_mining(backbone: str, texts: list[str], **_: Any) -> dict[str, float]:
+    from sentence_transformers import SentenceTransformer, util
+
+    with TemporaryDirectory() as name:
+        model = _runtimes(SentenceTransformer, backbone, Path(name))["ONNX int8"]
+        return fastest({"seconds": partial(util.paraphrase_mining, model, texts)}, 1)
 
 
 def run_elsewhere(python: str, job: str, **arguments: Any) -> Any:

@@ -1,23 +1,25 @@
 """Search and deduplication over large collections. Run it on an idle machine."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from operator import methodcaller
 from statistics import median
 from typing import Any
 
 import numpy as np
+import pandas
 
 from likewise import Index, Matcher
 from likewise.evaluation.metrics import Answers
 
 from .harness import Bench
-from .speed import int8, student
+from .made_up import MadeUp, write_csv
+from .other_tools import run_elsewhere
+from .speed import anew, folders_of
 from .splits import Task
-from .timing import fastest, in_new_process
+from .timing import command_run, fastest
 from .yes_no import mean_metrics
 
-COLLECTION, QUERIES = 5000, 50
+COLLECTION, QUERIES, DEDUPED = 5000, 50, 10_000
 
 
 def _collection(task: Task) -> tuple[list[str], list[str]]:
@@ -39,11 +41,8 @@ def search_quality(bench: Bench, task: Task) -> dict[str, Any]:
 def search_time(bench: Bench, task: Task) -> dict[str, float]:
     """Milliseconds for one query at a time, on a saved index."""
     (queries, texts), figures = _collection(task), {}
-    for name, folder in {
-        "default": bench.model(task),
-        "int8": int8(bench.model(task)),
-        "student int8": int8(student(bench, task)),
-    }.items():
+    for name in ("default", "int8", "student int8"):
+        folder = folders_of(bench, task)[name]
         Matcher.from_pretrained(folder).index(texts).save(bench.work / "scratch/index", overwrite=True)
         index = Index.load(bench.work / "scratch/index")
         index.search(["The first answer is the slowest"])
@@ -51,42 +50,49 @@ def search_time(bench: Bench, task: Task) -> dict[str, float]:
     return figures
 
 
-def dedupe_quality(bench: Bench, task: Task) -> dict[str, float]:
-    matcher, pairs = Matcher.from_pretrained(int8(bench.model(task))), task.test
-    clusters = matcher.dedupe(pairs.all_texts)
-    decisions = {"clusters": (clusters[::2] == clusters[1::2])[:, None], "direct": matcher.predict(pairs.texts).matches}
-    return {name: mean_metrics(Answers(said * 1.0, said, said), pairs.labels)["f1"] for name, said in decisions.items()}
+def _f1(said: np.ndarray, task: Task) -> float:
+    column = said.reshape(-1, 1)
+    return mean_metrics(Answers(column * 1.0, column, column), task.test.labels)["f1"]
 
 
-def _spliced_questions(task: Task, count: int) -> list[str]:
-    """Distinct short texts: the start of one real question and the end of another."""
-    words = [text.split() for pair in task.all_training_pairs.texts for text in pair]
-    generator, texts = np.random.default_rng(0), dict[str, None]()
-    while len(texts) < count:
-        first, second = (words[at] for at in generator.integers(len(words), size=2))
-        texts[" ".join(first[: len(first) // 2] + second[len(second) // 2 :])] = None
-    return list(texts)
+def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
+    """Seconds for training texts, and the F1 with which the test pairs share a cluster."""
+    texts, figures = list(dict.fromkeys(task.train.all_texts))[:DEDUPED], {}
+    job = {"texts": texts, "dev": task.dev.all_texts, "labels": task.dev.labels[:, 0].tolist()}
+    for tool in ("paraphrase_mining", "semhash"):
+        figures[tool] = run_elsewhere(bench.args.peers, tool, backbone=task.backbone, test=task.test.all_texts, **job)
+    figures["semhash"]["f1"] = _f1(np.array(figures["semhash"].pop("together")), task)
+    for name, quick in (("int8", False), ("student int8", False), ("student int8", True), ("one-layer int8", True)):
+        matcher = Matcher.from_pretrained(folders_of(bench, task)[name])
+        clusters = matcher.dedupe(task.test.all_texts, quick=quick)
+        timed = partial(anew, matcher, methodcaller("dedupe", texts, quick=quick))
+        figures[name + ", quick" * quick] = fastest({"seconds": timed}) | {
+            "f1": _f1(clusters[::2] == clusters[1::2], task)
+        }
+    return figures
 
 
-def _dedupe(folder: Path, texts: list[str]) -> None:
-    Matcher.from_pretrained(folder).dedupe(texts)
-
-
-def _index(folder: Path, texts: list[str]) -> None:
-    Matcher.from_pretrained(folder).index(texts).save(folder.with_name("scratch") / "index", overwrite=True)
-
-
-def growth(bench: Bench, task: Task, job: Callable[[Path, list[str]], None]) -> dict[int, Any]:
-    folder, texts = int8(student(bench, task)), _spliced_questions(task, 100_000)
-    return {count: in_new_process(partial(job, folder, texts[:count])) for count in (10_000, 100_000)}
+def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
+    """For `dedupe`, also the share of the planted copies that join their originals."""
+    texts, output = MadeUp(task).texts(count), bench.work / "scratch" / {"index": "grown", "dedupe": "grown.csv"}[job]
+    file = write_csv(bench.work / "scratch/texts.csv", ["text"], zip(texts))
+    figures = command_run(job, folders_of(bench, task)["student int8"], file, "--output", output, "--overwrite")
+    if job == "dedupe":
+        clusters = pandas.read_csv(output)["cluster"].to_numpy()
+        figures["copies_found"] = (clusters[8::10] == clusters[9::10]).mean()
+    return figures
 
 
 def main() -> None:
     bench = Bench("scale", __doc__)
-    for figure in (search_quality, search_time, dedupe_quality):
-        bench.measure(figure.__name__, figure, bench, bench.tasks["quora"])
-    for name, job in {"index": _index, "dedupe": _dedupe}.items():
-        bench.measure(f"growth/{name}", growth, bench, bench.tasks["quora"], job)
+    quora = bench.tasks["quora"]
+    for task in (quora, bench.tasks["sohu"]):
+        bench.measure(f"{task.name}/search quality", search_quality, bench, task)
+    for figure in (search_time, dedupe):
+        bench.measure(figure.__name__, figure, bench, quora)
+    for job in ("index", "dedupe"):
+        for count in (100_000, 1_000_000):
+            bench.measure(f"growth/{job}/{count}", growth, bench, quora, job, count)
 
 
 if __name__ == "__main__":

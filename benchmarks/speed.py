@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,8 @@ from .timing import fastest, in_new_process
 from .yes_no import mean_metrics
 
 PEER_BI = "OnlineContrastiveLoss"
-_TIMED_PAIRS, _DEDUPED = 1000, 10_000
+_TIMED_PAIRS = 1000
+_STUDENTS: dict[str, Any] = {"student": {}, "one-layer": {"layers": 1, "width": 0.17}}
 
 
 def training(bench: Bench, task: Task) -> dict[str, Any]:
@@ -34,10 +36,10 @@ def training(bench: Bench, task: Task) -> dict[str, Any]:
     return {name: own | {"ratio": figures["peer"]["seconds"] / own["seconds"]} for name, own in figures.items()}
 
 
-def student(bench: Bench, task: Task) -> Path:
-    folder = bench.work / f"{task.name}-student"
+def student(bench: Bench, task: Task, name: str = "student") -> Path:
+    folder = bench.work / f"{task.name}-{name}"
     if not folder.exists():
-        likewise.distill(bench.model(task), task.train, folder, dev=task.dev, resume=True)
+        likewise.distill(bench.model(task), task.train, folder, dev=task.dev, resume=True, **_STUDENTS[name])
     return folder
 
 
@@ -48,13 +50,14 @@ def int8(folder: Path) -> Path:
     return exported
 
 
-def _folders(bench: Bench, task: Task) -> dict[str, Path]:
-    folders = {"default": bench.model(task), "student": student(bench, task)}
-    return folders | {"int8": int8(folders["default"]), "student int8": int8(folders["student"])}
+def folders_of(bench: Bench, task: Task) -> dict[str, Path]:
+    default, small, smallest = bench.model(task), student(bench, task), student(bench, task, "one-layer")
+    exports = {"int8": int8(default), "student int8": int8(small), "one-layer int8": int8(smallest)}
+    return {"default": default, "student": small} | exports
 
 
 def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
-    folders, figures = _folders(bench, task), dict[str, Any]()
+    folders, figures = folders_of(bench, task), dict[str, Any]()
     answers = {name: bench.answers(folder, task.test) for name, folder in folders.items()}
     for name, folder in folders.items():
         megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
@@ -64,27 +67,23 @@ def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
     return figures
 
 
-def _predict_anew(matcher: Matcher, pairs: list[tuple[str, str]]) -> None:
+def anew(matcher: Matcher, run: Callable[[Matcher], object]) -> None:
     """Texts that were read in the last round would be found in a cache."""
     if reader := matcher.scorer.embedder.backend.detail_reader:
-        reader.wording.cache_clear()
-    matcher.predict(pairs)
+        reader.short_wording.cache_clear()
+        reader.long_wording.cache_clear()
+    run(matcher)
 
 
 def prediction(bench: Bench, task: Task) -> dict[str, Any]:
-    """Pairs a second, and the seconds to dedupe."""
-    pairs, texts = task.test.texts[:_TIMED_PAIRS], list(dict.fromkeys(task.train.all_texts))[:_DEDUPED]
-    folders = _folders(bench, task) | {"no conflicts": bench.model(task, "frozen", conflicts=False, epochs=0)}
+    """Pairs a second."""
+    pairs, folders = task.test.texts[:_TIMED_PAIRS], folders_of(bench, task)
     matchers = {name: Matcher.from_pretrained(folder) for name, folder in folders.items()}
-    theirs = run_elsewhere(bench.args.peers, "sentence_transformers", backbone=task.backbone, pairs=pairs, texts=texts)
-    ours = fastest({name: partial(_predict_anew, matcher, pairs) for name, matcher in matchers.items()}, rounds=3)
-    dedupe = fastest({name: partial(matchers[name].dedupe, texts) for name in ("int8", "student int8")}, rounds=1)
-    dedupe["peer"] = theirs.pop("mining")
-    rates = {
-        side: {name: len(pairs) / own for name, own in seconds.items()}
-        for side, seconds in (("ours", ours), ("peer", theirs))
-    }
-    return rates | {"dedupe": dedupe}
+    matchers["bf16"] = Matcher.from_pretrained(folders["default"], dtype="bfloat16")
+    theirs = run_elsewhere(bench.args.peers, "sentence_transformers", backbone=task.backbone, pairs=pairs)
+    runs = {name: partial(anew, matcher, lambda each: each.predict(pairs)) for name, matcher in matchers.items()}
+    sides = {"ours": fastest(dict(runs), rounds=3), "peer": theirs}
+    return {side: {name: len(pairs) / own for name, own in seconds.items()} for side, seconds in sides.items()}
 
 
 def start_up(bench: Bench, task: Task) -> dict[str, float]:

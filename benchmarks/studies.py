@@ -208,6 +208,5 @@ def sohu_study(bench: Bench) -> None:
 
 if __name__ == "__main__":
     studies = Bench("studies", __doc__, full="the studies' own backbones and epochs, on every pair: for a GPU")
-    studies.conflicts = False
     quora_study(studies)
     sohu_study(studies)

@@ -12,14 +12,11 @@ TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
     "no conflicts": "likewise, `--no-conflicts`",
     "default": "likewise, default",
-    "two-epochs": "likewise, default, two epochs",
     "cross": "likewise, cross-encoder",
-    "ungated": "likewise, cross-encoder with the plain join",
     "quick": "likewise, `quick`",
     "int8": "likewise, default, int8",
     "student": "likewise, distilled",
     "student int8": "likewise, distilled, int8",
-    "CrossEncoder": "sentence-transformers, cross-encoder",
     "OnlineContrastiveLoss": "sentence-transformers, bi-encoder",
 }
 
@@ -67,7 +64,7 @@ def options() -> Rows:
 
 
 def long_texts() -> Rows:
-    yield "architecture", "reading", "F1", "gain over truncation", "average precision", "ms a pair"
+    yield "architecture", "reading", "F1", "gain over truncation", "average precision", "processor ms a pair"
     for architecture in ("bi", "cross"):
         for method, own in reversed(results("long_texts").get(f"{architecture}/methods", {}).items()):
             gain = "" if method == "truncate" else _gain(own["gain"]["f1"])
@@ -77,7 +74,7 @@ def long_texts() -> Rows:
                 f"{own['f1']:.3f}",
                 gain,
                 f"{own['average_precision']:.3f}",
-                f"{own['ms_per_pair']:.0f}",
+                f"{own['processor_ms_per_pair']:.0f}",
             )
 
 

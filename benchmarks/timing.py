@@ -2,11 +2,14 @@
 
 import multiprocessing
 import re
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 
 def fastest(runs: dict[str, Callable[[], object]], rounds: int = 2) -> dict[str, float]:
@@ -19,14 +22,41 @@ def fastest(runs: dict[str, Callable[[], object]], rounds: int = 2) -> dict[str,
     return seconds
 
 
-def _measured(run: Callable[[], object]) -> dict[str, float]:
-    seconds = fastest({"run": run}, rounds=1)["run"]
+def _peak_gb() -> float:
     # Not getrusage: its peak starts from that of the parent.
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return {"seconds": seconds, "peak_gb": int(kilobytes) * 1024 / 1e9}
+    return int(kilobytes) * 1024 / 1e9
+
+
+def _measured(run: Callable[[], object]) -> dict[str, float]:
+    return fastest({"seconds": run}, rounds=1) | {"peak_gb": _peak_gb()}
 
 
 def in_new_process(run: Any) -> dict[str, float]:
     """The time of a picklable call, without the imports, and its process's peak memory. Needs Linux."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(_measured, run).result()
+
+
+def command_run(*arguments: object) -> dict[str, float]:
+    """The time of a likewise command from start to end, and its peak memory. `label` is stopped once it is ready."""
+    command, start = [sys.executable, "-m", __name__, *map(str, arguments)], time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        assert process.stdout
+        if arguments[0] == "label":
+            address = re.findall(r"http://\S+", process.stdout.readline())[0]
+            build_opener(ProxyHandler({})).open(f"{address}/next").close()
+            process.terminate()
+        peak = process.stdout.read().splitlines()[-1]
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return {"seconds": time.perf_counter() - start, "peak_gb": float(peak)}
+
+
+if __name__ == "__main__":
+    from likewise.cli import main
+
+    try:
+        main()
+    finally:
+        print(f"\n{_peak_gb()}")

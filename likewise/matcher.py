@@ -1,9 +1,7 @@
 """`Matcher` and `Index`: the two classes that users predict with, and the only place that joins the layers."""
 
 import os
-import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -27,15 +25,16 @@ from .scoring.backends import Placement
 from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction, decide
-from .scoring.protocol import Scorer
+from .scoring.protocol import Scorer, is_starter
 from .scoring.starter import MULTILINGUAL, UNCALIBRATED, default_encoder
 from .scoring.starter.adapting import adapted, share_an_encoder
 from .search.clustering import Clusters, cluster, too_long
 from .search.collection import Collection
 from .search.encoding import Encoder
-from .search.keeping import Unsaved, check_in_place, entries_of, open_rows, write_rows
+from .search.keeping import KeptRows, check_model, entries_of, open_rows
+from .search.progress import NOT_KEPT, Progress
 from .search.ranking import Hit, Search, search
-from .storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
+from .storage.layouts import INDEX_ABOUT, INDEX_MODEL, layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
 from .storage.reading import damage_reported, locate, read_versioned, read_while_unchanged
@@ -118,7 +117,7 @@ class Matcher:
     @property
     def is_starter(self) -> bool:
         """Whether its probabilities come from the built-in prior, and from no labels."""
-        return self.scorer.single is not None and self.scorer.single.settings.starter
+        return is_starter(self.scorer)
 
     def adapted(self, texts: Iterable[str] = (), pairs: Iterable[Sequence[str]] = ()) -> "Matcher":
         """A starter that is fitted to your texts, without labels. Any other model is returned as it is.
@@ -203,8 +202,7 @@ class Matcher:
         pairs, seen = self.unseen_pairs(data, exclude, ReadOptions.of(options), [other] if other else [])
         report = evaluate(self.scorer, decision, pairs, seen, other.scorer if other else None)
         for mistake in report["mistakes"]:
-            explained = explain(self.scorer, decision, mistake["text_a"], mistake["text_b"])
-            mistake["reason"] = top_reason(explained.heads[mistake["head"]])
+            mistake["reason"] = top_reason(self.scorer, decision, mistake["text_a"], mistake["text_b"], mistake["head"])
         return report
 
     def index(
@@ -216,12 +214,14 @@ class Matcher:
         index.add(given, ids, fields)
         return index
 
-    def _linker(self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool = False) -> "Linker":
+    def _linker(
+        self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool, progress: Progress = NOT_KEPT
+    ) -> "Linker":
         from .linking.answers import read_answers
         from .linking.linker import Linker
 
         answers = read_answers(labels, tables)
-        linker = Linker(self.scorer, tables, head, many, list(answers))
+        linker = Linker(self.scorer, tables, head, many, list(answers), progress)
         linker.learn(answers)
         return linker
 
@@ -232,28 +232,33 @@ class Matcher:
         *,
         labels: Any = None,
         threshold: Threshold = None,
-        progress: Path | None = None,
+        quick: bool = False,
+        kept_in: Path | None = None,
         **options: Any,
     ) -> Clusters:
-        """As `dedupe`, with what else is known of each text. `progress` is as for an `Encoder`."""
+        """As `dedupe`, with what else is known of each text. Finished work is `kept_in` a folder."""
         has_fields = is_table(texts) or isinstance(texts, RecordSet | os.PathLike) or _is_list_of_records(texts)
         is_read = has_fields or options or labels is not None
         records = read_alone(texts, ReadOptions.of(options), with_ids=labels is not None) if is_read else None
         cleaned = records.texts if records else as_texts(texts)
         matcher = self.adapted(cleaned)
+        scorer, progress = matcher.scorer, Progress(kept_in, matcher.scorer)
         if records is None or (labels is None and len(records.fields) == 1):
-            return cluster(
-                matcher.scorer,
-                matcher.scorer.decision.at(threshold),
-                cleaned,
-                head,
-                Encoder(matcher.scorer.embedder, progress),
-            )
-        cut = too_long(matcher.scorer, cleaned)
-        return Clusters(matcher._linker([records], labels, head).clusters(_one_probability(threshold), cut), cut)
+            return cluster(scorer, scorer.decision.at(threshold), cleaned, head, quick, progress)
+        if quick:
+            raise LikewiseError("--quick is for one column of texts, without --labels. Choose that column with --text.")
+        probability, cut = _one_probability(threshold), too_long(scorer, cleaned)
+        return Clusters(matcher._linker([records], labels, head, False, progress).clusters(probability, cut), cut)
 
     def dedupe(
-        self, texts: Any, head: str | None = None, *, labels: Any = None, threshold: Threshold = None, **options: Any
+        self,
+        texts: Any,
+        head: str | None = None,
+        *,
+        labels: Any = None,
+        threshold: Threshold = None,
+        quick: bool = False,
+        **options: Any,
     ) -> np.ndarray:
         """A cluster number for each text or record, counted in order of first appearance.
 
@@ -262,10 +267,11 @@ class Matcher:
             head: the head that decides. By default every head must say yes.
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
+            quick: judge only the closest pairs, and so miss the loosest duplicates. For single texts.
             options: the reading flags, such as `text` for the columns to compare. By default that is the one plain
                 column of texts or, if there is none, all but the id.
         """
-        return self.clusters(texts, head, labels=labels, threshold=threshold, **options).numbers
+        return self.clusters(texts, head, labels=labels, threshold=threshold, quick=quick, **options).numbers
 
     def links(
         self,
@@ -342,45 +348,34 @@ class Index:
 
     def __init__(self, matcher: Matcher) -> None:
         self.matcher, self.encoder = matcher, Encoder(matcher.scorer.embedder)
-        self.collection, self.writable = Collection(self.encoder.width), False
-        self._home: Path | None = None
-        self._unsaved, self._lock = Unsaved(), threading.RLock()
+        self.rows = KeptRows(Collection(self.encoder.width))
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy is in memory."""
-        return {name: value for name, value in vars(self).items() if name != "_lock"} | {"writable": False}
+    @property
+    def collection(self) -> Collection:
+        return self.rows.collection
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _lock=threading.RLock())
+    @property
+    def writable(self) -> bool:
+        return self.rows.writable
 
     def __len__(self) -> int:
-        with self._lock:
+        with self.rows.lock:
             return len(self.collection)
 
     @property
     def texts(self) -> list[str]:
-        with self._lock:
+        with self.rows.lock:
             return [entry.text for _, entry in self.collection.entries()]
 
     @property
     def ids(self) -> list[Any]:
-        with self._lock:
+        with self.rows.lock:
             return [entry.id for _, entry in self.collection.entries()]
 
     def bytes_per_text(self) -> int:
         """The mean size of a row with its text, fields and vectors."""
-        with self._lock:
+        with self.rows.lock:
             return self.collection.size() // max(1, len(self))
-
-    @contextmanager
-    def _changing(self) -> Iterator[Collection]:
-        """A saved index changes in a copy until `save`, unless it is `writable`."""
-        with self._lock:
-            if self.collection.file and not self.writable:
-                self.collection = self.collection.in_memory()
-            check_in_place(self.collection)
-            yield self.collection
-            check_in_place(self.collection)
 
     def add(
         self, texts: Iterable[str], ids: Iterable[Any] | None = None, fields: Iterable[Mapping[str, Any]] | None = None
@@ -394,20 +389,12 @@ class Index:
             fields: for each, a dict of its other columns. Hits carry them, and a search can filter on them.
         """
         entries = entries_of(as_items(texts), *(None if each is None else list(each) for each in (ids, fields)))
-        with self._changing() as collection:
-            added = collection.add(entries, self.encoder)
-            self._unsaved.added |= added if self._home and not self.writable else {}
-        if known := len(entries) - len(added):
-            note(f"Rows that were passed over, because their id and text are already in the index: {known:,}.")
-        return [entry.id for entry in (added.values() if ids is None else entries)]
+        added = self.rows.add(entries, self.encoder)
+        return [entry.id for entry in (added if ids is None else entries)]
 
     def remove(self, ids: Iterable[Any] | str | int) -> int:
         """Take out the rows with these ids, and give their number. An id that the index lacks is passed over."""
-        with self._changing() as collection:
-            removed = collection.remove([ids] if isinstance(ids, str | int) else list(ids))
-            collection.compact()
-            self._unsaved.note_removed(removed if self._home and not self.writable else {})
-        return len(removed)
+        return self.rows.remove([ids] if isinstance(ids, str | int) else list(ids))
 
     def search(
         self,
@@ -435,7 +422,7 @@ class Index:
         asked, found = Search(scorer, scorer.decision.at(threshold), top_k, candidates, where or {}), []
         with counting("Searching", "text", len(texts)) as tick:
             for start in range(0, len(texts), _QUERIES_AT_ONCE):
-                with self._lock:
+                with self.rows.lock:
                     found += search(
                         Encoder(self.encoder.model), self.collection, texts[start : start + _QUERIES_AT_ONCE], asked
                     )
@@ -449,25 +436,7 @@ class Index:
             folder: if this index came from it, only the changes are written, and other writers' changes are kept.
             overwrite: replace another index there.
         """
-        scorer, is_home = self.matcher.scorer, self._home == Path(folder).expanduser().resolve()
-        with self._lock, folder_output(folder, [INDEX], overwrite or is_home, wait=True) as output:
-            rows = self.collection
-            if is_home and layout_of(output.path):
-                self._check_model(output.path, self.matcher, as_saved=True)
-                rows = open_rows(output.path, scorer)
-                self._unsaved.apply(rows, self.collection.vectors_of)
-            if rows.file != output.path / INDEX_DATABASE or not rows.file.exists():
-                with output.staged() as staged:
-                    (staged / INDEX_MODEL).mkdir()
-                    self.matcher.write(staged / INDEX_MODEL)
-                    write_rows(staged, rows, scorer.fingerprint(as_saved=True))
-            if is_home or not self.writable:
-                self.collection, self._home, self._unsaved = open_rows(output.path, scorer), output.path, Unsaved()
-
-    @staticmethod
-    def _check_model(folder: Path, model: Matcher, as_saved: bool) -> None:
-        if read_versioned(folder / INDEX_ABOUT, "index")["model"] != model.scorer.fingerprint(as_saved):
-            raise LikewiseError(f"{folder} was built with another model. Use that one, or build the index again.")
+        self.rows.save(folder, overwrite, self.matcher.scorer, self.matcher.write)
 
     @classmethod
     def _model_for(cls, folder: Path, given: Matcher | PathLike | None, placement: dict[str, Any]) -> Matcher:
@@ -476,9 +445,9 @@ class Index:
         if model is None or model.is_starter:
             own = Matcher.from_pretrained(folder / INDEX_MODEL, **placement)
             if model is None or (own.is_starter and share_an_encoder(own.scorer.embedder, model.scorer.embedder)):
-                cls._check_model(folder, own, as_saved=True)
+                check_model(folder, own.scorer, as_saved=True)
                 return own
-        cls._check_model(folder, model, as_saved=False)
+        check_model(folder, model.scorer, as_saved=False)
         return model
 
     @classmethod
@@ -499,11 +468,11 @@ class Index:
             with damage_reported(path):
                 read_versioned(path / INDEX_ABOUT, "index")
                 index = cls(cls._model_for(path, matcher, placement))
-                index.collection, index._home = open_rows(path.resolve(), index.matcher.scorer), path.resolve()
+                index.rows = KeptRows(open_rows(path.resolve(), index.matcher.scorer), path.resolve())
             return index
 
         index = read_while_unchanged(path, read)
         if writable and not index.collection.file:
             index.save(path)
-        index.writable = writable
+        index.rows.writable = writable
         return index

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 
 def thread_count() -> int:
     """As many as torch uses, if it is loaded; else as the environment or the cores allow."""
-    if "torch" in sys.modules:
-        return sys.modules["torch"].get_num_threads()
+    if torch := sys.modules.get("torch"):
+        return torch.get_num_threads()
     asked = os.environ.get("OMP_NUM_THREADS", "")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return int(asked) if asked.isdecimal() else cores or 1

@@ -1,5 +1,6 @@
 """Writes a model's folder with its card. Every number on the card comes from the metrics.json beside it."""
 
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
+from .. import portable
 from ..evaluation.caveats import goal_caveat, overlap_caveats
 from ..evaluation.metrics import figures_of, interval
 from ..matcher import Matcher, card_in
 from ..portable.formats import CARD, PLOT
-from ..storage.layouts import RECIPE
+from ..storage.layouts import EXPORT, READING_CODE, RECIPE
 from ..storage.metrics import Metrics, write_metrics
 from ..storage.outputs import FolderOutput
 from ..terminal import is_main_process
@@ -61,6 +63,7 @@ def _generated(matcher: Matcher, metrics: Metrics, shown: dict[str, Any] | None)
         name=MODEL_PLACEHOLDER,
         scorer=matcher.scorer,
         metrics=metrics,
+        is_export=matcher.scorer.layout is EXPORT,
         showcase=shown,
         recipe=metrics.get("recipe", {}),
         limitations=list(limitations(metrics, matcher.scorer.decision.kinds)) if metrics else [],
@@ -69,12 +72,20 @@ def _generated(matcher: Matcher, metrics: Metrics, shown: dict[str, Any] | None)
     ).content
 
 
+def _write_reading_code(folder: Path) -> None:
+    folder.mkdir()
+    for file in Path(portable.__file__).parent.glob("*.py"):
+        shutil.copyfile(file, folder / file.name)
+
+
 def write_folder(matcher: Matcher, folder: Path, earlier_card: str | None, private: bool = True) -> None:
     """Fill an empty folder with the model, its metrics, its recipe and its card.
 
     The card keeps the user's changes to `earlier_card`, which it replaces, and to the model's own.
     """
     matcher.write(folder, private)
+    if matcher.scorer.layout is EXPORT:
+        _write_reading_code(folder / READING_CODE)
     metrics: Metrics = (matcher.thresholds and matcher.metrics) or {}
     shown = None if private else showcase(matcher)
     if shown and metrics:

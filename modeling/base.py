@@ -21,7 +21,7 @@ from ..portable.joint_reading import reader_for
 from ..portable.kind import BLANK, Kind, heads_of
 from ..portable.kind_registry import saved_form
 from ..portable.lexicon import pack
-from ..portable.ragged import CPU_TOKEN_BUDGET, Comparison, batches_under, flatten, offsets_of, spans
+from ..portable.ragged import CPU_TOKEN_BUDGET, batches_under, compare_neighbours, flatten, offsets_of, spans
 from ..portable.reading import Row
 from ..portable.tokens import TokenPair, Tokens, split_sides
 from ..portable.vocabulary import spelt_pieces, tokenizer_fingerprint
@@ -270,11 +270,11 @@ class PairModel(PreTrainedModel):
 
     def head_scores(self, pairs: Sequence[TokenPair], details: np.ndarray) -> Tensor:
         """The head's scores, before calibration."""
-        comparison = Comparison.of_neighbours(self.reader.read_pairs(self.run_encoder, pairs), details)
-        recompute = torch.is_grad_enabled() and np.dot(*comparison.lengths) > _KEPT_TOKEN_PAIRS
-        return comparison.run(
-            partial(checkpoint, self.classifier, use_reentrant=False) if recompute else self.classifier
-        )
+        texts = self.reader.read_pairs(self.run_encoder, pairs)
+        token_pairs = np.diff(texts.token_offsets).reshape(-1, 2).prod(1).sum()
+        recompute = torch.is_grad_enabled() and token_pairs > _KEPT_TOKEN_PAIRS
+        head = partial(checkpoint, self.classifier, use_reentrant=False) if recompute else self.classifier
+        return compare_neighbours(texts, details, head)
 
     def forward(
         self,

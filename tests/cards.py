@@ -2,6 +2,8 @@
 
 import json
 import re
+import sys
+from unittest.mock import patch
 
 from huggingface_hub import ModelCard
 
@@ -12,7 +14,8 @@ def run_snippets(markdown, names=None):
     """Run the Python blocks in order, and return the names that they leave."""
     names = {} if names is None else names
     for snippet in re.findall(r"```python\n(.*?)```", markdown, re.DOTALL):
-        exec(snippet, names)
+        with patch.object(sys, "path", [*sys.path]):
+            exec(snippet, names)
     return names
 
 

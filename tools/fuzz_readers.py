@@ -13,8 +13,7 @@ import atheris
 
 with atheris.instrument_imports(include=["likewise.tables", "likewise.data"]):
     from likewise.data.loading import load_pairs
-    from likewise.data.record_sets import read_both
-    from likewise.data.records import read_collection
+    from likewise.data.record_sets import read_alone, read_both
     from likewise.errors import LikewiseError
     from likewise.tables.options import ReadOptions
 
@@ -30,7 +29,7 @@ SEEDS = [
 
 def read_every_way(file: Path, content: bytes) -> None:
     file.write_bytes(content)
-    for read in (load_pairs, read_collection, lambda source, options: read_both(source, source, options)):
+    for read in (load_pairs, read_alone, lambda source, options: read_both(source, source, options)):
         with suppress(LikewiseError):
             read(file, ReadOptions())
 

@@ -93,10 +93,10 @@ def training_arguments(recipe: Recipe, folder: Path, hidden_size: int, logging: 
     return arguments
 
 
-def run_with_progress(trainer: Trainer, checkpoint: Path | None = None) -> None:
+def run_with_progress(trainer: Trainer, checkpoint: Path | None = None, description: str = "Training") -> None:
     """Train with a bar on stderr and nothing on stdout, and hand the model back as it was wrapped before."""
     trainer.remove_callback(PrinterCallback)
-    with progress("Training", "step") as show:
+    with progress(description, "step") as show:
         trainer.add_callback(Progress(show))
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()

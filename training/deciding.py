@@ -22,7 +22,8 @@ from ..portable.certainty import OPEN
 from ..portable.kind_registry import saved_form
 from ..scoring.backends.pytorch import probe_numbers
 from ..scoring.decision import Decision, length_groups
-from ..scoring.model import ModelScorer, Prepared
+from ..scoring.model import ModelScorer
+from ..scoring.preparing import Prepared
 from ..scoring.protocol import Scorer, both_orders, score_both_orders
 from ..storage.metrics import Metrics
 from ..terminal import note
@@ -39,7 +40,7 @@ def _raw_scores(scorer: ModelScorer, model: PairModel, prepared: Prepared) -> np
     def scores(*batch: Any) -> np.ndarray:
         return model.classifier(*batch_on(model.device, *batch)).cpu().numpy()
 
-    return scorer.run(scores, prepared.tokens, prepared.details)
+    return scorer.run(scores, prepared)
 
 
 def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:

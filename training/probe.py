@@ -29,7 +29,7 @@ def _sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
 def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.ndarray, seed: int) -> np.ndarray:
     """Some rows for each conflict and head. A plain sample has too few to challenge the prior."""
     order = np.random.default_rng(seed).permutation(len(pairs))[:_PAIRS_SEARCHED]
-    has = scorer.prepare([pairs[row] for row in order]).details[:, : len(CONFLICTS) : 2] > 0.5
+    has = scorer.prepare([pairs[row] for row in order]).details(range(len(order)))[:, : len(CONFLICTS) : 2] > 0.5
     given = np.unique(~np.isnan(targets[order]), axis=1)
     return np.concatenate([order[found & labelled][:_CONFLICT_PAIRS] for found in has.T for labelled in given.T])
 

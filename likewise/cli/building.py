@@ -65,7 +65,7 @@ def ensemble(
     show_saved(likewise.ensemble(models, dev, output, **flags), output)
 
 
-@flag.takes("layers", "mine", *_RUN)
+@flag.takes("layers", "width", "mine", *_RUN)
 def distill(teacher: flag.Model, data: flag.Files, output: flag.OutputFolder, **flags: Any) -> None:
     """Train a smaller, faster model on a teacher's probabilities."""
     show_saved(likewise.distill(teacher, data, output, **_parsed(flags)), output)

@@ -9,7 +9,6 @@ import likewise
 from ..errors import LikewiseError
 from ..storage.layouts import INDEX
 from ..storage.outputs import folder_output
-from ..storage.staging import kept_progress
 from ..tables.options import ReadOptions
 from ..terminal import is_main_process
 from . import options as flag
@@ -25,23 +24,22 @@ def index(
     **flags: Any,
 ) -> None:
     """Encode a collection of texts once, for `search`."""
-    from ..data.records import read_collection
-    from ..search.encoding import Encoder
+    from ..data.records import Records
+    from ..tables.sources import open_table
+    from .indexing import add_rows, build_index
 
     model, (file,) = model_and(arguments, "FILE")
     placement, overwrite = flag.taken_out(flags, flag.PLACEMENT), flags.pop("overwrite", False)
     with folder_output(output, [INDEX], overwrite or add, [file], wait=add) as claimed:
-        texts, ids, fields = read_collection(file, ReadOptions.of(flags))
-    if add:
-        named = open_matcher(model, placement) if model else None
-        built = likewise.Index.load(output, named, writable=is_main_process(), **placement)
-    else:
-        built = likewise.Index(open_matcher(model, placement, texts).adapted(texts))
-    with kept_progress(claimed.path) as progress:
-        built.encoder = Encoder(built.encoder.model, None if add else progress, is_shared=True)
-        built.add(texts, ids, fields)
-        if is_main_process() and not add:
-            built.save(output, overwrite)
+        options = ReadOptions.of(flags)
+    with open_table(file, options, single_texts=True) as table:
+        records = Records(table, options, with_ids=True)
+        if add:
+            named = open_matcher(model, placement) if model else None
+            built = likewise.Index.load(output, named, writable=is_main_process(), **placement)
+            add_rows(built, records)
+        else:
+            built = build_index(lambda texts: open_matcher(model, placement, texts), records, claimed.path, overwrite)
     show(f"Saved {output}: {len(built):,} texts, {built.bytes_per_text():,} bytes each, and a copy of the model.")
 
 
@@ -76,7 +74,7 @@ def search(
         show_table(columns, [[row[name] for name in columns] for row in rows])
 
 
-@flag.takes("labels", "head", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
+@flag.takes("labels", "head", "quick", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
 def dedupe(
     arguments: flag.ModelAndFile,
     output: flag.OutputFile = None,
@@ -92,13 +90,13 @@ def dedupe(
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
-    deciding = flag.taken_out(flags, ("labels", "head"))
+    deciding = flag.taken_out(flags, ("labels", "head", "quick"))
     deciding["threshold"] = flag.parse_thresholds(threshold)
     options = ReadOptions.of(flags)
     if against is None:
         dedupe_file(lambda texts: open_matcher(model, placement, texts), file, destination, options, **deciding)
-    elif "labels" in deciding:
-        raise LikewiseError("--labels are answers about the rows of one file. Leave out either it or --against.")
+    elif alone := next((name for name in ("labels", "quick") if name in deciding), None):
+        raise LikewiseError(f"--{alone} is for the rows of one file. Leave out either it or --against.")
     else:
         judge = open_matcher(model, placement) if model else None
         check_file(likewise.Index.load(against, **placement), judge, file, destination, options, **deciding)

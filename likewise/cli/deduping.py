@@ -1,11 +1,10 @@
 """Finds the duplicates of a file's rows. Every row comes back, in order and with its own columns."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
-from ..data.record_sets import fields_alone, from_table
-from ..data.records import Record, Records
+from ..data.record_sets import fields_alone, held_whole
+from ..data.records import Records
 from ..matcher import Index, Matcher
 from ..scoring.decision import Threshold
 from ..search.ranking import Hit
@@ -13,6 +12,7 @@ from ..storage.staging import kept_progress
 from ..tables.cells import rounded
 from ..tables.options import ReadOptions
 from ..tables.sources import open_table
+from ..tables.table import chunks_of
 from ..terminal import note
 from .destination import Destination, Load, write_extended
 
@@ -29,11 +29,11 @@ def dedupe_file(load: Load, source: Any, destination: Destination, options: Read
         destination.claimed("dedupe", [source, deciding.get("labels")], table.columns, _CLUSTERED) as write,
     ):
         fields, has_labels = fields_alone(table, options), "labels" in deciding
-        records, firsts = Records(table, options, fields=fields), dict[int, str]()
-        whole = from_table(table, options, fields, with_ids=has_labels) if has_labels or len(fields) > 1 else None
+        records, firsts = Records(table, options, has_labels, fields), dict[int, str]()
+        whole = held_whole(records) if has_labels or len(fields) > 1 else None
         texts = whole.texts if whole else [record.text for record in records]
         with kept_progress(destination.path) as kept:
-            clusters = load(texts).clusters(whole or texts, progress=kept, **deciding)
+            clusters = load(texts).clusters(whole or texts, kept_in=kept, **deciding)
 
         def rows() -> Iterator[list[Any]]:
             for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):
@@ -74,9 +74,9 @@ def check_file(
             int(best.truncated),
         ]
 
-    def rows(records: Iterator[Record]) -> Iterator[list[Any]]:
+    def rows(records: Records) -> Iterator[list[Any]]:
         nonlocal duplicates
-        while chunk := list(islice(records, _CHUNK_ROWS)):
+        for chunk in chunks_of(records, lambda record: record.row, _CHUNK_ROWS):
             found = index.search([record.text for record in chunk], judge=judge, threshold=threshold)
             for record, hits in zip(chunk, found, strict=True):
                 cells = checked(record.text, hits)
@@ -94,5 +94,5 @@ def check_file(
             "probability": "double",
             "truncated": "int8",
         }
-        write_extended(write, table, added, rows(iter(Records(table, options))))
+        write_extended(write, table, added, rows(Records(table, options)))
     note(f"Rows that match a text of the index: {duplicates:,}.")

@@ -13,25 +13,18 @@ from ..tables.cells import rounded
 from ..tables.columns import Columns, Fields
 from ..tables.options import ReadOptions
 from ..tables.sources import open_table
-from ..tables.table import Row, Table, rows_or_error
+from ..tables.table import Row, Table, chunks_of, rows_or_error
 from ..terminal import LINES_SHOWN, note, progress
 from .destination import Destination, Load, write_extended
 
-_CHUNK_ROWS, _CHUNK_CHARACTERS = 8192, 4_000_000
+_CHUNK_ROWS = 8192
 _ARROW_TYPES = {"f": "double", "i": "int8", "U": "string"}
 # The columns that are added, each followed by a line end.
 _PREDICTED = r"(.+_(probability|decision|score|class)(_\d+)?\n){2,}truncated(_\d+)?\n"
 
 
 def _chunks(table: Table) -> Iterator[list[Row]]:
-    chunk, size = [], 0
-    for row in rows_or_error(table):
-        chunk.append(row)
-        size += sum(len(cell) for cell in row.cells if isinstance(cell, str))
-        if len(chunk) == _CHUNK_ROWS or size > _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, size = [], 0
-    yield chunk
+    return chunks_of(rows_or_error(table), lambda row: row, _CHUNK_ROWS)
 
 
 def _pairs(table: Table, rows: list[Row], sides: tuple[Fields, Fields]) -> list[tuple[str, str]]:

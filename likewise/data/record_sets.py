@@ -46,10 +46,16 @@ class RecordSet:
         return {id_key(given): position for position, given in enumerate(self.ids)}
 
 
+def _empty(table: Table) -> LikewiseError:
+    return LikewiseError(f"{table.name} is empty: it has no records to compare. Give a table with a row for each.")
+
+
 def _all_fields(table: Table, options: ReadOptions) -> Fields:
     columns = Columns(table, options)
     id_column = columns.id()
     fields = tuple(at for at in range(len(table.columns)) if at != id_column and columns.samples[at])
+    if not fields:
+        raise _empty(table)
     if len(fields) > 1:
         shown = ", ".join(repr(table.columns[at][:30]) for at in fields[:12])
         note(f"{table.name}: comparing every column but the id: {shown}{', ...' * (len(fields) > 12)}. --text chooses.")
@@ -77,13 +83,11 @@ def _check_ids(records: RecordSet, lines: list[int]) -> None:
             )
 
 
-def from_table(table: Table, options: ReadOptions, fields: Fields | None = None, with_ids: bool = True) -> RecordSet:
-    """Of the `fields` given, or of those that --text names, or else of every column but the id."""
-    fields = fields or (_present(table, options) if options.text else _all_fields(table, options))
-    if not fields or next(table.rows(), None) is None:
-        raise LikewiseError(f"{table.name} is empty: it has no records to compare. Give a table with a row for each.")
-    records = Records(table, options, with_ids, fields)
-    read, labels = list(records), names.distinct([table.columns[at] for at in fields])
+def held_whole(records: Records) -> RecordSet:
+    table, fields, read = records.table, records.fields, list(records)
+    if not read:
+        raise _empty(table)
+    labels = names.distinct([table.columns[at] for at in fields])
     texts = {
         label: [row_text(table, record.row, [at]) for record in read] for label, at in zip(labels, fields, strict=True)
     }
@@ -109,7 +113,8 @@ def _read(source: Any, options: ReadOptions, is_alone: bool, with_ids: bool) -> 
     if isinstance(source, list | tuple) and source and all(isinstance(item, str) for item in source):
         source = {"text": source}
     with open_table(source, options, single_texts=True) as table:
-        return from_table(table, options, fields_alone(table, options) if is_alone else None, with_ids)
+        choose = fields_alone if is_alone else _present if options.text else _all_fields
+        return held_whole(Records(table, options, with_ids, choose(table, options)))
 
 
 def read_alone(source: Any, options: ReadOptions, with_ids: bool = True) -> RecordSet:

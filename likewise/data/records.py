@@ -35,6 +35,8 @@ class Records:
         self.table, self.fields = table, fields or columns.single_text()
         self.id_column = columns.id() if with_ids else None
         self._only_text = table.delimiter and len(self.fields) == 1 and columns.holding_prose() == [*self.fields]
+        taken = self.id_column, *(self.fields if len(self.fields) == 1 else ())
+        self._others = [(at, name) for at, name in enumerate(names.distinct(table.columns)) if at not in taken]
         self._faults: set[int] = set()
         table.report()
 
@@ -57,6 +59,10 @@ class Records:
         self._report(row, f"{row.fault}, so its text was read as {text[:60]!r}")
         return Row(row.line, [*row.cells[:at], text, *row.cells[at + surplus + 1 :]])
 
+    def other_cells(self, record: Record) -> dict[str, Any]:
+        """Those that are neither its id nor its whole text."""
+        return {name: record.row.cells[at] for at, name in self._others}
+
     def __iter__(self) -> Iterator[Record]:
         for row in self.table.rows():
             row = self._mended(row) if row.fault else row
@@ -67,19 +73,6 @@ class Records:
                 text = str(row.cells[self.fields[0]])
             given = None if self.id_column is None or is_blank(row.cells[self.id_column]) else row.cells[self.id_column]
             yield Record(row, text, given if isinstance(given, str | int | float | None) else str(given))
-
-
-def read_collection(source: Any, options: ReadOptions) -> tuple[list[str], list[Any] | None, list[dict[str, Any]]]:
-    """Each row's text as it stands, the rows' ids if they have any, and each row's other columns."""
-    with open_table(source, options, single_texts=True) as table:
-        records, texts, ids, fields = Records(table, options, with_ids=True), [], [], []
-        taken = records.id_column, *(records.fields if len(records.fields) == 1 else ())
-        others = [(at, name) for at, name in enumerate(names.distinct(table.columns)) if at not in taken]
-        for record in records:
-            texts.append(record.text)
-            ids.append(record.id)
-            fields.append({name: record.row.cells[at] for at, name in others})
-    return texts, None if records.id_column is None else ids, fields
 
 
 def _pair_columns(table: Table, options: ReadOptions) -> tuple[Fields, ...]:

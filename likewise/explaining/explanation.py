@@ -101,15 +101,14 @@ class Explanation:
         return f"<div>{''.join(parts)}</div>"
 
 
+def in_words(answer: bool | float | str) -> str:
+    if isinstance(answer, bool):
+        return "yes" if answer else "no"
+    return f"{answer:.2f}" if isinstance(answer, float) else answer
+
+
 def _headline(head: str, verdict: Verdict) -> str:
-    answer = verdict.answer
-    said = (
-        ("yes" if answer else "no")
-        if isinstance(answer, bool)
-        else f"{answer:.2f}"
-        if isinstance(answer, float)
-        else answer
-    )
+    said = in_words(verdict.answer)
     return f"{head}: {said}, with probability {verdict.probability:.3f} against a threshold of {verdict.threshold:.3f}"
 
 

@@ -84,7 +84,8 @@ def _certain(scorer: Scorer, pair: tuple[str, str]) -> str | None:
     )
 
 
-def explain(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> Explanation:
+def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> tuple[dict[str, Verdict], list[Placed]]:
+    """Each head's, and the two texts as the embedder reads them."""
     pair, evidence = (clean(text_a), clean(text_b)), dict[str, Evidence]()
     for model in sorted(scorer.models, key=lambda model: model is scorer.embedder):
         sides, found = _placed(model, (text_a, text_b))
@@ -120,10 +121,16 @@ def explain(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> Exp
             result.answers[head][0].item(),
         )
         verdicts[head] = Verdict(*said, levels[0], reasons)
+    return verdicts, sides
+
+
+def explain(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> Explanation:
+    verdicts, sides = _verdicts(scorer, decision, text_a, text_b)
     links, alone, unread = align(scorer.embedder, *sides)
     return Explanation(text_a, text_b, verdicts, links, alone[0], alone[1], unread[0], unread[1])
 
 
-def top_reason(verdict: Verdict) -> str:
+def top_reason(scorer: Scorer, decision: Decision, text_a: str, text_b: str, head: str) -> str:
     """What most supports the answer that was given."""
+    verdict = _verdicts(scorer, decision, text_a, text_b)[0][head]
     return max(verdict.reasons, key=lambda reason: reason.share if verdict.match else -reason.share).text

@@ -9,7 +9,7 @@ from typing import Any
 from ..data.record_sets import RecordSet
 from ..errors import LikewiseError
 from ..linking.answers import COLUMNS, AnswerRow, read_answer_rows
-from ..search.clustering import Edge
+from ..search.linkage import Edge
 from ..storage.locks import locked
 from ..storage.outputs import PathLike, file_output
 from ..tables.writing import output_format, write_table

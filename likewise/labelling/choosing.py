@@ -7,7 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from ..linking.linker import Linker
-from ..search.clustering import Edge
+from ..search.linkage import Edge
 
 _CONSIDERED_FOR_EACH = 50
 # While one answer is rarer than this, the questions lean further and further towards it.

@@ -11,7 +11,7 @@ from ..errors import LikewiseError
 from ..linking.answers import edge_of
 from ..linking.linker import Linker
 from ..matcher import Matcher, matcher_for
-from ..search.clustering import Edge
+from ..search.linkage import Edge
 from ..storage.outputs import PathLike
 from ..tables.options import ReadOptions
 from .answer_file import AnswerFile

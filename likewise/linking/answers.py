@@ -10,7 +10,7 @@ from ..data.record_sets import RecordSet
 from ..data.records import id_key
 from ..errors import LikewiseError
 from ..portable.kind_registry import YES_NO
-from ..search.clustering import Edge
+from ..search.linkage import Edge
 from ..tables import names
 from ..tables.columns import Columns
 from ..tables.options import ReadOptions

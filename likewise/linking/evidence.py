@@ -1,17 +1,16 @@
 """The candidate pairs of one table or two, and all that is known of any pair."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..data.record_sets import RecordSet
 from ..portable.arrays import logit
-from ..scoring.decision import Decision
-from ..scoring.prediction import decide
 from ..scoring.protocol import Scorer
 from ..search import vectors
-from ..search.judging import judge
+from ..search.judging import Judging
+from ..search.progress import Arrays, Progress
 from ..search.store import Store
 from .fields import Fields
 from .grams import nearest
@@ -23,27 +22,30 @@ Evidence = dict[str, np.ndarray]
 Tick = Callable[[int], object]
 
 
-def _embedded(scorer: Scorer, texts: Sequence[str], tick: Tick) -> np.ndarray:
+def _embedded(scorer: Scorer, texts: Sequence[str], tick: Tick, progress: Progress) -> np.ndarray:
     """A unit vector for each text's start, in half precision. Equal texts are encoded once."""
     model, distinct = scorer.embedder, sorted(set(texts), key=lambda text: (len(text), text))
-    parts, longest = [], min(_TOKENS_EMBEDDED, model.reader.room)
+    parts, longest = list[np.ndarray](), min(_TOKENS_EMBEDDED, model.reader.room)
+
+    def encoded(starts: list[str]) -> Arrays:
+        windows = model.encode([ids[:longest] for ids in model.tokenizer(starts)], np.float16).windows
+        return [vectors.unit(windows).astype(np.float16)]
+
     for start in range(0, len(distinct), _TEXTS_AT_ONCE):
-        tokens = model.tokenizer([text[: 20 * longest] for text in distinct[start : start + _TEXTS_AT_ONCE]])
-        parts.append(
-            vectors.unit(model.encode([ids[:longest] for ids in tokens], np.float16).windows).astype(np.float16)
-        )
-        tick(len(tokens))
+        starts = [text[: 20 * longest] for text in distinct[start : start + _TEXTS_AT_ONCE]]
+        parts += progress.part(partial(encoded, starts), "starts", starts)
+        tick(len(starts))
     places = {text: place for place, text in enumerate(distinct)}
     return np.concatenate(parts)[[places[text] for text in texts]]
 
 
-class Records:
+class Pool:
     """The records of one table or two, numbered as one list: the right table's follow the left one's."""
 
-    def __init__(self, scorer: Scorer, tables: Sequence[RecordSet], tick: Tick) -> None:
-        self.scorer, self.tables, self.fields = scorer, tables, Fields(tables)
+    def __init__(self, scorer: Scorer, tables: Sequence[RecordSet], tick: Tick, progress: Progress) -> None:
+        self.scorer, self.tables, self.fields, self.progress = scorer, tables, Fields(tables), progress
         self.texts = [text for table in tables for text in table.texts]
-        self.vectors = _embedded(scorer, self.fields.main, tick)
+        self.vectors = _embedded(scorer, self.fields.main, tick, progress)
         self.is_blank = np.array([not text for text in self.texts])
 
     def _near(self, asking: slice, among: slice, count: int) -> np.ndarray:
@@ -69,25 +71,19 @@ class Records:
         return self.fields.compare(*pairs.T) | {"encoder": np.concatenate(cosines)}
 
     @cached_property
-    def _store(self) -> Store | None:
+    def _judging(self) -> Judging:
         """In one table each text stands in a dozen candidates, so its states are worth keeping."""
-        return (
-            Store(self.scorer, self.texts)
-            if len(self.tables) == 1 and Store.keeps_states(self.scorer, self.texts)
-            else None
-        )
+        keeps_states = len(self.tables) == 1 and Store.keeps_states(self.scorer, self.texts)
+        states = Store(self.scorer, self.texts, self.progress).states if keeps_states else None
+        return Judging(self.scorer, self.scorer.decision, self.texts, states, self.progress)
 
-    def _probabilities(self, pairs: np.ndarray, decision: Decision) -> np.ndarray:
-        if self._store:
-            return judge(self.scorer, decision, self._store, pairs[:, 0], pairs[:, 1]).probabilities
-        texts = [(self.texts[first], self.texts[second]) for first, second in pairs.tolist()]
-        return decide(decision, self.scorer.score(texts), texts).probabilities
-
-    def model_logits(self, pairs: np.ndarray, decision: Decision, heads: list[int], tick: Tick) -> np.ndarray:
+    def model_logits(self, pairs: np.ndarray, heads: list[int], tick: Tick) -> np.ndarray:
         """How far the least convinced of these heads stands above its threshold."""
-        cuts, parts = np.array([decision.threshold(head) for head in decision.heads]), [np.zeros(0)]
+        decision, parts = self.scorer.decision, [np.zeros(0)]
+        cuts = np.array([decision.threshold(head) for head in decision.heads])
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            said = self._probabilities(pairs[start : start + _PAIRS_AT_ONCE], decision)
+            judge = self._judging.either_way if len(self.tables) == 1 else self._judging
+            said = judge(pairs[start : start + _PAIRS_AT_ONCE]).probabilities
             parts.append((logit(said.clip(1e-7, 1 - 1e-7)) - logit(cuts.clip(1e-6, 1 - 1e-6)))[:, heads].min(1))
             tick(len(said))
         return np.concatenate(parts)

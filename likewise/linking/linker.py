@@ -7,11 +7,11 @@ import numpy as np
 from ..data.record_sets import RecordSet
 from ..data.texts import text_key
 from ..portable.arrays import sigmoid
-from ..scoring.decision import Decision
-from ..scoring.protocol import Scorer
-from ..search.clustering import CompleteLinkage, Edge, numbered
+from ..scoring.protocol import Scorer, is_starter
+from ..search.linkage import CompleteLinkage, Edge, numbered
+from ..search.progress import NOT_KEPT, Progress
 from ..terminal import counting
-from .evidence import Evidence, Records, Tick, margins
+from .evidence import Evidence, Pool, Tick, margins
 from .priors import Prior, first_score, for_duplicates, for_links
 from .refitting import refit
 
@@ -38,12 +38,12 @@ class Linker:
         head: str | None = None,
         many: bool = False,
         known: Sequence[Edge] = (),
+        progress: Progress = NOT_KEPT,
     ) -> None:
-        self.decision: Decision = scorer.decision
-        self.heads = self.decision.deciding(head)
+        self.heads = scorer.decision.deciding(head)
         self.many, self.is_one_table, self.answers = many, len(tables) == 1, dict[Edge, bool]()
         with counting("Comparing records", "text", sum(map(len, tables))) as tick:
-            self.records = Records(scorer, tables, tick)
+            self.records = Pool(scorer, tables, tick, progress)
             given = np.array(known, dtype=int).reshape(-1, 2)
             self.pairs = np.unique(np.concatenate([self.records.candidates(), given]), axis=0)
             self.keys = self.pairs[:, 0] * len(self.records.texts) + self.pairs[:, 1]
@@ -51,18 +51,18 @@ class Linker:
         self.weights = self.prior.weights
 
     def _prior(self, evidence: Evidence, tick: Tick) -> Prior:
-        scores, is_starter = first_score(evidence), self.records.scorer.embedder.settings.starter
+        scores, is_untrained = first_score(evidence), is_starter(self.records.scorer)
 
         def logits(is_read: np.ndarray) -> np.ndarray:
             found = np.full(len(scores), _UNREAD_LOGIT)
-            found[is_read] = self.records.model_logits(self.pairs[is_read], self.decision, self.heads, tick)
+            found[is_read] = self.records.model_logits(self.pairs[is_read], self.heads, tick)
             return found
 
         if self.is_one_table:
             is_far = np.maximum(scores, evidence["encoder"]) < _STARTER_NEVER_MATCHES
-            return for_duplicates(evidence, logits(~(is_far & is_starter)))
+            return for_duplicates(evidence, logits(~(is_far & is_untrained)))
         is_near_best = margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN
-        return for_links(evidence, self.pairs, None if is_starter else logits(is_near_best), self.many)
+        return for_links(evidence, self.pairs, None if is_untrained else logits(is_near_best), self.many)
 
     def rows_of(self, pairs: Sequence[Edge]) -> np.ndarray:
         """Each pair's row among the candidates, or -1."""
@@ -103,7 +103,7 @@ class Linker:
         rows = self.rows_of(edges)
         probabilities = np.append(of_candidates, 0)[rows]
         if len(others := np.array(edges, dtype=int).reshape(-1, 2)[rows < 0]):
-            logits = self.records.model_logits(others, self.decision, self.heads, lambda _: None)
+            logits = self.records.model_logits(others, self.heads, lambda _: None)
             probabilities[rows < 0] = sigmoid(
                 for_duplicates(self.records.similarities(others), logits).inputs @ self.weights
             )

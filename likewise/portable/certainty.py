@@ -24,8 +24,8 @@ def known_answer(reader: Reader, first: Tokens, second: Tokens) -> int:
         return UNREAD
     if first == second:
         return SAME
-    first_kept, second_kept = reader.kept(len(first), len(second))
-    return UNREAD if first[:first_kept] == second[:second_kept] else OPEN
+    first, second = reader.cut((first, second))
+    return UNREAD if first == second else OPEN
 
 
 def _unknown_parts(text: str) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from .lexicon import CONTENT, Lexicon, lexicon_of
 from .pairing import Leftovers, WordPair, is_named
 from .quantities import Quantity, unmatched
 from .shared_text import kept_places, without_shared
-from .tokens import TokenPair
+from .tokens import TokenPair, Tokens
 from .word_order import Order, compare_order
 from .wording import Word, Wording, read_wording
 
@@ -56,7 +56,9 @@ _CODE = re.compile(r"(?=[a-z\d]*\d)(?=[a-z\d]*[a-z])[a-z\d]{5,}|\d{6,}")
 _INSIDE_CODE = re.compile(r" ?[-/] ?")
 # Things that trade places still conflict when a few other words differ, and are looked for when many do.
 _ORDER_SLACK, _ORDER_LOOKED_FOR = 0.35, 1.5
-_TEXTS_REMEMBERED, _MOST_LETTERS_REPLACED = 4096, 4
+_MOST_LETTERS_REPLACED = 4
+# A wording takes room in proportion to its text, so few long ones are remembered.
+_LONGEST_SHORT, _SHORT_REMEMBERED, _LONG_REMEMBERED = 48, 16_384, 128
 
 Extent = tuple[int, int]
 
@@ -270,10 +272,23 @@ class DetailReader:
         if list(names) != DETAILS:
             raise ValueError("it weighs other details than this code reads")
         self.packed, self.unknown_id, self.lexicon = packed, unknown_id, lexicon_of(packed)
-        self.wording = lru_cache(_TEXTS_REMEMBERED)(lambda tokens: read_wording(tokens, self.lexicon))
+        read = partial(read_wording, lexicon=self.lexicon)
+        self.short_wording, self.long_wording = lru_cache(_SHORT_REMEMBERED)(read), lru_cache(_LONG_REMEMBERED)(read)
 
     def __reduce__(self) -> tuple[type["DetailReader"], tuple[bytes, int | None]]:
         return type(self), (self.packed, self.unknown_id)
+
+    def wording(self, tokens: Tokens) -> Wording:
+        return (self.short_wording if len(tokens) <= _LONGEST_SHORT else self.long_wording)(tuple(tokens))
+
+    def _kept(self, pair: TokenPair) -> list[list[int]] | None:
+        return kept_places(*pair, self.lexicon.stops, self.lexicon.digits)
+
+    def unshared(self, pair: TokenPair) -> TokenPair:
+        """The `tokens` that `read` would give."""
+        if pair[1] < pair[0]:
+            return self.unshared(pair[::-1])[::-1]
+        return without_shared(pair, self._kept(pair))
 
     def clash(self, tokens: TokenPair, texts: Sequence[str]) -> Clash | None:
         has_unknown = all(self.unknown_id in side for side in tokens)
@@ -286,9 +301,9 @@ class DetailReader:
         """`texts` shows what the tokenizer dropped. In either order, the values are exactly the same."""
         if (pair[1], texts and texts[1]) < (pair[0], texts and texts[0]):
             return _mirrored(self.read((pair[1], pair[0]), texts and texts[::-1]))
-        kept = kept_places(*pair, self.lexicon.stops, self.lexicon.digits)
+        kept = self._kept(pair)
         tokens = without_shared(pair, kept)
-        first, second = self.wording(tuple(tokens[0])), self.wording(tuple(tokens[1]))
+        first, second = self.wording(tokens[0]), self.wording(tokens[1])
         comparison = _Comparison(first, second, self.lexicon)
         conflicts = comparison.conflicts()
         if clash := self.clash(tokens, texts or (first.text, second.text)):

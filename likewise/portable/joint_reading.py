@@ -37,15 +37,13 @@ class JointReader(Reader):
         return super().kept(first, second)
 
     def read_pairs(self, run: RunEncoder, pairs: Sequence[TokenPair]) -> Texts:
+        ordered = ((min(pair), max(pair)) if self.settings.symmetric else pair for pair in pairs)
+        return self.read_joined(run, [self.cut(pair) for pair in ordered])
+
+    def read_joined(self, run: RunEncoder, pairs: Sequence[TokenPair]) -> Texts:
         rows: list[Row] = []
-        texts: list[Tokens] = []
-        windows: list[list[Window]] = []
-        for pair in pairs:
-            first, second = sorted(pair) if self.settings.symmetric else pair
-            kept = self.kept(len(first), len(second))
-            texts += [first[: kept[0]], second[: kept[1]]]
-            windows += self._join(texts[-2], texts[-1], rows)
-        return self.gather(run, rows, texts, windows)
+        windows = [side for first, second in pairs for side in self._join(first, second, rows)]
+        return self.gather(run, rows, [side for pair in pairs for side in pair], windows)
 
     def _join(self, first: Tokens, second: Tokens, rows: list[Row]) -> list[list[Window]]:
         """Append the pair's rows to `rows`, and return the windows of its two sides."""

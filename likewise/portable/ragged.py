@@ -96,15 +96,6 @@ class Texts(NamedTuple):
         )
 
 
-def joined(parts: Sequence[Texts]) -> Texts:
-    ids, states, token_offsets, windows, window_offsets = zip(*parts, strict=True)
-
-    def offsets(each: Sequence[np.ndarray]) -> np.ndarray:
-        return offsets_of(np.concatenate([np.diff(part) for part in each]))
-
-    return Texts(join(*ids), join(*states), offsets(token_offsets), join(*windows), offsets(window_offsets))
-
-
 def _grid(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places of the rows' items, padded with places that exist, and which of them are the rows' own."""
     starts, ends = offsets[rows, None], offsets[rows + 1, None]
@@ -112,30 +103,11 @@ def _grid(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.minimum(places, ends - 1).clip(0), places < ends
 
 
-class Comparison(NamedTuple):
-    """The pairs (left[i], right[j]), for each i of `left_rows` and the j beside it, and each pair's `details`."""
-
-    left: Texts
-    left_rows: np.ndarray
-    right: Texts
-    right_rows: np.ndarray
-    details: np.ndarray
-
-    @classmethod
-    def of_neighbours(cls, texts: Texts, details: np.ndarray) -> "Comparison":
-        """Pair i's sides are the texts 2i and 2i + 1."""
-        firsts = np.arange(0, len(texts.token_offsets) - 1, 2)
-        return cls(texts, firsts, texts, firsts + 1, details)
-
-    @property
-    def lengths(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.left.lengths(self.left_rows), self.right.lengths(self.right_rows)
-
-    def batch(self, pairs: np.ndarray) -> tuple[Side, Side, Array]:
-        details = placed_like(self.left.states, self.details[pairs])
-        return self.left.take(self.left_rows[pairs]), self.right.take(self.right_rows[pairs]), details
-
-    def run(self, head: Callable[[Side, Side, Array], Array]) -> Array:
-        """Apply `head` in batches of like length. The result is in the pairs' own order."""
-        batches = list(batches_under(_HEAD_TOKEN_BUDGET, *self.lengths))
-        return take_rows(join(*(head(*self.batch(pairs)) for pairs in batches)), np.concatenate(batches).argsort())
+def compare_neighbours(texts: Texts, details: np.ndarray, head: Callable[[Side, Side, Array], Array]) -> Array:
+    """What `head` makes of the texts 2i and 2i + 1, for each row i of `details`. It runs in batches of like length."""
+    batches = list(batches_under(_HEAD_TOKEN_BUDGET, *np.diff(texts.token_offsets).reshape(-1, 2).T))
+    scores = (
+        head(texts.take(2 * pairs), texts.take(2 * pairs + 1), placed_like(texts.states, details[pairs]))
+        for pairs in batches
+    )
+    return take_rows(join(*scores), np.concatenate(batches).argsort())

@@ -46,6 +46,10 @@ class Reader:
         """How many tokens are read of two texts of these lengths."""
         return min(first, self.limit), min(second, self.limit)
 
+    def cut(self, pair: TokenPair) -> TokenPair:
+        first, second = self.kept(len(pair[0]), len(pair[1]))
+        return pair[0][:first], pair[1][:second]
+
     def rows_of(self, text: Tokens) -> list[Row]:
         wrapped = ([*self.opening, *part, *self.settings.suffix_ids] for part in split_evenly(text, self.room))
         return [Row(ids, len(ids)) for ids in wrapped]
@@ -66,6 +70,10 @@ class Reader:
 
     def read_pairs(self, run: RunEncoder, pairs: Sequence[TokenPair]) -> Texts:
         """Pair i's sides are the texts 2i and 2i + 1."""
+        return self.read_joined(run, pairs)
+
+    def read_joined(self, run: RunEncoder, pairs: Sequence[TokenPair]) -> Texts:
+        """As `read_pairs`, for pairs that are already in their order, and cut."""
         return self.read_texts(run, [side for pair in pairs for side in pair])
 
     def gather(self, run: RunEncoder, rows: list[Row], texts: Sequence[Tokens], windows: list[list[Window]]) -> Texts:

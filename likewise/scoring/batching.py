@@ -1,87 +1,131 @@
-"""Runs an encoder over any number of texts or pairs, each distinct one once and in bounded memory."""
+"""Runs an encoder and a head over any number of texts or pairs, each distinct one once and in bounded memory."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from ..portable.ragged import Comparison, Texts, flatten, offsets_of, slices_under
+from ..portable.ragged import Side, Texts, batches_under, flatten, offsets_of, slices_under, spans
 from ..portable.reading import Reader
-from ..portable.tokens import TokenPair, Tokens
+from ..portable.tokens import Tokens
+from .lanes import Job
+from .preparing import Prepared
 from .protocol import Backend
 
-# Tokens whose states are held at once, and tokens that go through the encoder between two copies into that store.
-_HELD_TOKENS, _SLICE_TOKENS = 400_000, 32_768
+# Tokens whose states are held at once.
+_HELD_TOKENS = 400_000
+_HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 16
 
+Head = Callable[[Side, Side, np.ndarray], np.ndarray]
 Key = tuple[int, ...]
+KeyPair = tuple[Key, Key]
 
 
-def encode_texts(backend: Backend, reader: Reader, texts: Sequence[Tokens], dtype: Any = np.float32) -> Texts:
-    """Each text alone. Texts that come sorted by length need least padding."""
-    texts, settings = [text[: reader.limit] for text in texts], backend.settings
-    offsets = offsets_of([len(text) for text in texts])
-    states = np.empty((offsets[-1], settings.hidden_size), dtype)
-    windows, counts = [np.empty((0, settings.hidden_size * len(settings.pooling)), dtype)], [np.zeros(0, dtype=int)]
-    for part in slices_under(_SLICE_TOKENS, [len(text) + 2 for text in texts]):
-        encoded = reader.read_texts(backend.run_encoder, texts[part])
-        states[offsets[part.start] : offsets[part.stop]] = encoded.states
-        windows.append(encoded.windows.astype(dtype))
-        counts.append(np.diff(encoded.window_offsets))
-    ids = flatten(texts).astype(np.int32)
-    return Texts(ids, states, offsets, np.concatenate(windows), offsets_of(np.concatenate(counts)))
+def _encode(
+    backend: Backend,
+    read: Callable[[list[Tokens]], Texts],
+    texts: Sequence[Tokens],
+    together: int,
+    dtype: Any,
+    meanwhile: Sequence[Job],
+) -> Texts:
+    """`read` encodes some of the texts, which come in runs of `together` that may not be parted."""
+    settings, lengths = backend.settings, np.array([len(text) for text in texts], dtype=int)
+    offsets, sizes = offsets_of(lengths), (lengths + 2).reshape(-1, together).sum(1)
+    ids, states = flatten(texts).astype(np.int32), np.empty((offsets[-1], settings.hidden_size), dtype)
+
+    def job(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        encoded = read([texts[row] for row in rows])
+        states[spans(offsets[rows], lengths[rows])] = encoded.states
+        return encoded.windows.astype(dtype), np.diff(encoded.window_offsets)
+
+    lanes, runs = backend.lanes(int(sizes.sum())), np.argsort(-sizes, kind="stable")
+    order = runs[:, None] * together + np.arange(together)
+    parts = slices_under(lanes.job_size(int(sizes.sum()), lanes.most_tokens), sizes[runs].tolist())
+    nothing = np.empty((0, settings.hidden_size * len(settings.pooling)), dtype), np.zeros(0, dtype=int)
+    done = lanes.run([partial(job, order[part].ravel()) for part in parts], meanwhile)
+    windows, counts = map(np.concatenate, zip(nothing, *done, strict=True))
+    back = order.ravel().argsort()
+    return Texts(ids, states, offsets, windows[spans(offsets_of(counts)[back], counts[back])], offsets_of(counts[back]))
 
 
-class Distinct(NamedTuple):
-    """Equal for the pairs that a model can't tell apart."""
-
-    first: Key
-    second: Key
-    details: bytes
-
-
-def _details_of(pairs: Sequence[Distinct]) -> np.ndarray:
-    values = np.frombuffer(bytearray(b"".join(pair.details for pair in pairs)), dtype=np.float32)
-    return values.reshape(len(pairs), len(values) // len(pairs))
+def encode_texts(
+    backend: Backend, reader: Reader, texts: Sequence[Tokens], dtype: Any = np.float32, meanwhile: Sequence[Job] = ()
+) -> Texts:
+    """Each text alone."""
+    read = partial(reader.read_texts, backend.run_encoder)
+    return _encode(backend, read, [text[: reader.limit] for text in texts], 1, dtype, meanwhile)
 
 
-def _blocks(pairs: Sequence[Distinct]) -> Iterator[tuple[Sequence[Distinct], set[Key]]]:
+def _encode_pairs(
+    backend: Backend, reader: Reader, pairs: Sequence[KeyPair], meanwhile: Sequence[Job]
+) -> tuple[Texts, np.ndarray]:
+    """The encoded texts, and the two rows of each pair among them."""
+    if not backend.settings.is_cross:
+        places = {text: at for at, text in enumerate(sorted({text for pair in pairs for text in pair}))}
+        texts = encode_texts(backend, reader, list(map(list, places)), meanwhile=meanwhile)
+        return texts, np.array([(places[first], places[second]) for first, second in pairs])
+
+    def read(sides: list[Tokens]) -> Texts:
+        return reader.read_joined(backend.run_encoder, list(zip(sides[::2], sides[1::2], strict=True)))
+
+    kept = [side for first, second in pairs for side in reader.cut((list(first), list(second)))]
+    return _encode(backend, read, kept, 2, np.float32, meanwhile), np.arange(len(kept)).reshape(-1, 2)
+
+
+def compare(
+    backend: Backend, head: Head, texts: Texts, rows: np.ndarray, details: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """What `head` makes of each pair of `rows`. `details` gives those of some of the pairs."""
+
+    def job(batch: np.ndarray) -> np.ndarray:
+        return head(texts.take(rows[batch, 0]), texts.take(rows[batch, 1]), details(batch))
+
+    lengths = texts.lengths(rows)
+    lanes = backend.lanes(int(lengths.sum()))
+    batches = list(batches_under(max(_HEAD_TOKENS, lanes.most_tokens // 8), *lengths.T))
+    return np.concatenate(lanes.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
+
+
+def _blocks(pairs: Sequence[KeyPair], shares_texts: bool) -> Iterator[slice]:
     start, held, size = 0, set[Key](), 0
-    for end, (first, second, _) in enumerate(pairs, 1):
-        size += sum(len(text) + 1 for text in {first, second} - held)
-        held.update((first, second))
+    for end, pair in enumerate(pairs, 1):
+        size += sum(len(text) + 1 for text in set(pair) - held)
+        held.update(pair if shares_texts else ())
         if size >= _HELD_TOKENS or end == len(pairs):
-            yield pairs[start:end], held
+            yield slice(start, end)
             start, held, size = end, set(), 0
 
 
-def _apart(backend: Backend, reader: Reader, pairs: Sequence[Distinct]) -> Iterator[Comparison]:
-    for block, held in _blocks(pairs):
-        ordered = sorted(held, key=lambda text: (len(text), text))
-        places = {text: place for place, text in enumerate(ordered)}
-        rows = np.array([(places[pair.first], places[pair.second]) for pair in block])
-        texts = encode_texts(backend, reader, [list(text) for text in ordered])
-        yield Comparison(texts, rows[:, 0], texts, rows[:, 1], _details_of(block))
+def _run_block(
+    backend: Backend, reader: Reader, head: Head, pairs: Sequence[KeyPair], given: Prepared, places: np.ndarray
+) -> np.ndarray:
+    """For the `given` pairs, whose tokens are those of the distinct `pairs` at their `places`."""
+    details = np.empty((len(given), given.detail_count), dtype=np.float32)
+
+    def read_details(start: int) -> None:
+        rows = range(len(given))[start : start + _DETAILS_IN_A_JOB]
+        details[rows] = given.details(rows)
+
+    reading = [partial(read_details, start) for start in range(0, len(given), _DETAILS_IN_A_JOB)]
+    texts, rows = _encode_pairs(backend, reader, pairs, reading if given.detail_count else ())
+    firsts: dict[tuple[int, bytes], int] = {}
+    copied = [firsts.setdefault((place, details[at].tobytes()), at) for at, place in enumerate(places.tolist())]
+    distinct, back = np.unique(copied, return_inverse=True)
+    return compare(backend, head, texts, rows[places[distinct]], lambda batch: details[distinct[batch]])[back]
 
 
-def _joined(backend: Backend, reader: Reader, pairs: Sequence[Distinct]) -> Iterator[Comparison]:
-    for part in slices_under(_SLICE_TOKENS, [len(pair.first) + len(pair.second) + 3 for pair in pairs]):
-        texts = reader.read_pairs(backend.run_encoder, [(list(pair.first), list(pair.second)) for pair in pairs[part]])
-        yield Comparison.of_neighbours(texts, _details_of(pairs[part]))
-
-
-def encode_pairs(
-    backend: Backend, reader: Reader, pairs: Sequence[TokenPair], details: np.ndarray
-) -> tuple[Iterator[Comparison], list[int]]:
-    """The distinct pairs in blocks, ready for the head, and the place of each given pair among them."""
-    settings = backend.settings
+def run_pairs(backend: Backend, reader: Reader, head: Head, prepared: Prepared) -> np.ndarray:
+    """What `head` makes of each pair, once it is encoded."""
+    settings, numbers = backend.settings, dict[KeyPair, int]()
     # In one order, a swapped pair gets not just a close answer but the same one.
-    ordered = (sorted(pair) if settings.symmetric else pair for pair in pairs)
-    keys = [
-        Distinct(tuple(first), tuple(second), row.tobytes())
-        for (first, second), row in zip(ordered, details, strict=True)
-    ]
-    distinct = list(dict.fromkeys(keys))
-    if settings.is_cross:
-        distinct.sort(key=lambda pair: (len(pair.first) + len(pair.second), pair))
-    places = {key: place for place, key in enumerate(distinct)}
-    return (_joined if settings.is_cross else _apart)(backend, reader, distinct), [places[key] for key in keys]
+    ordered = (sorted(pair) if settings.symmetric else pair for pair in prepared.tokens)
+    places = np.array([numbers.setdefault((tuple(first), tuple(second)), len(numbers)) for first, second in ordered])
+    pairs, members, results = list(numbers), [], []
+    for block in _blocks(pairs, shares_texts=not settings.is_cross):
+        members.append(rows := np.flatnonzero((places >= block.start) & (places < block.stop)))
+        results.append(
+            _run_block(backend, reader, head, pairs[block], prepared.select(rows), places[rows] - block.start)
+        )
+    return np.concatenate(results)[np.concatenate(members).argsort()]

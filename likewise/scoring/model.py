@@ -1,37 +1,28 @@
 """Scores pairs of texts with one model, on any backend."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..data.pairs import TextPair
 from ..errors import LikewiseError
-from ..portable.certainty import known_answer_for_texts, with_known_answers
-from ..portable.details import read_details
+from ..portable.certainty import with_known_answers
 from ..portable.joint_reading import reader_for
 from ..portable.kind_registry import saved_form
 from ..portable.ragged import Texts
 from ..portable.tokens import TokenPair, Tokens
 from ..storage.layouts import Layout
-from .batching import encode_pairs, encode_texts
+from .batching import Head, encode_texts, run_pairs
 from .decision import Decision, Goal
+from .preparing import Prepared
 from .protocol import Backend, Scores
 from .tokenizer import TextTokenizer
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
-
-
-class Prepared(NamedTuple):
-    """For each pair: the tokens that the encoder reads, its details, any certain answer, and whether it is too long."""
-
-    tokens: list[TokenPair]
-    details: np.ndarray
-    known: np.ndarray
-    truncated: np.ndarray
 
 
 class ModelScorer:
@@ -100,18 +91,12 @@ class ModelScorer:
             distinct = list({text: None for pair in pairs for text in pair})
             of_text = dict(zip(distinct, self.tokenizer(distinct), strict=True))
             tokens = [(of_text[first], of_text[second]) for first, second in pairs]
-        details = self.backend.detail_reader
         texts = [(self.tokenizer.unescaped(first), self.tokenizer.unescaped(second)) for first, second in pairs]
-        read, values = read_details(details, tokens, texts)
-        known = [known_answer_for_texts(self.reader, details, *each) for each in zip(texts, read, strict=True)]
-        lengths = ((len(first), len(second)) for first, second in tokens)
-        truncated = [self.reader.kept(*pair) != pair for pair in lengths]
-        return Prepared(read, values, np.array(known, dtype=int), np.array(truncated, dtype=bool))
+        return Prepared.of(self.reader, self.backend.detail_reader, texts, tokens)
 
-    def run(self, head: Callable[..., np.ndarray], tokens: Sequence[TokenPair], details: np.ndarray) -> np.ndarray:
+    def run(self, head: Head, prepared: Prepared) -> np.ndarray:
         """What `head` makes of each pair, once it is encoded."""
-        blocks, places = encode_pairs(self.backend, self.reader, tokens, details)
-        return np.concatenate([block.run(head) for block in blocks])[places]
+        return run_pairs(self.backend, self.reader, head, prepared)
 
     def finished(self, logits: np.ndarray, prepared: Prepared) -> Scores:
         """The head's logits, overruled where the answer is certain."""
@@ -124,8 +109,7 @@ class ModelScorer:
     def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
         if not pairs:
             return Scores(np.empty((0, len(self.settings.id2label))), np.empty(0, dtype=bool))
-        prepared = self.prepare(pairs)
-        for at, name in enumerate(self.settings.details):
-            if name in ignoring:
-                prepared.details[:, at] = self.settings.usual_details[at] if self.settings.usual_details else 0
-        return self.finished(self.run(self.backend.run_head, prepared.tokens, prepared.details), prepared)
+        names, usual = self.settings.details, self.settings.usual_details
+        fixed = {at: usual[at] if usual else 0 for at, name in enumerate(names) if name in ignoring}
+        prepared = replace(self.prepare(pairs), fixed=fixed)
+        return self.finished(self.run(self.backend.run_head, prepared), prepared)

@@ -12,6 +12,7 @@ from ..portable.ragged import Side
 from ..portable.reading import Row
 from ..storage.layouts import Layout
 from .decision import Decision
+from .lanes import Lanes
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
@@ -84,6 +85,9 @@ class Backend(Protocol):
     @property
     def detail_reader(self) -> DetailReader | None: ...
 
+    def lanes(self, tokens: int) -> Lanes:
+        """How it best takes work of this size."""
+
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         """The states of all rows, end to end."""
 
@@ -97,8 +101,15 @@ class Backend(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
+def is_starter(scorer: Scorer) -> bool:
+    return scorer.single is not None and scorer.single.settings.starter
+
+
 def score_both_orders(scorer: Scorer, pairs: Sequence[TextPair]) -> Scores:
     """Logits of (2, pairs, columns): as given, and with the texts swapped."""
+    if scorer.symmetric:
+        logits, truncated = scorer.score(pairs)
+        return Scores(np.stack([logits, logits]), truncated)
     logits, truncated = scorer.score(both_orders(pairs))
     return Scores(logits.reshape(2, len(pairs), -1), truncated[: len(pairs)])
 

@@ -15,7 +15,6 @@ import numpy as np
 from ..data.records import id_key
 from ..data.texts import clean
 from ..errors import LikewiseError
-from .encoding import stacked
 
 # When SQLite moves a row, a copy can stay behind in the file. So users' data stands only in two tables that are
 # appended to, and a removal overwrites it where it stands. `texts` and `rows` say which of it is in use.
@@ -87,6 +86,16 @@ class Collection:
             self.db.executescript(_SCHEMA)
             self.db.execute("INSERT INTO about VALUES ('identity', ?), ('next', 0), ('removed', 0)", [uuid.uuid4().hex])
         self._version, self._blocks = None, list[Block]()
+
+    @classmethod
+    def scratch(cls, width: int, file: Path) -> "Collection":
+        """An empty one in a file that needn't outlive a crash."""
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.unlink(missing_ok=True)
+        cls(width).write(file)
+        collection = cls(width, file)
+        collection.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+        return collection
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.width, self.db.serialize())
@@ -172,8 +181,9 @@ class Collection:
         query = "SELECT number, vectors FROM texts JOIN text_data USING (number) WHERE number > ? ORDER BY number"
         cursor = self.db.execute(query, [after])
         while part := cursor.fetchmany(_BLOCK):
-            vectors, owners = stacked([row[1] for row in part], self.width)
-            block = vectors, np.array([row[0] for row in part])[owners]
+            numbers, contents = zip(*part, strict=True)
+            vectors = np.frombuffer(b"".join(contents), dtype=np.int8).reshape(-1, self.width)
+            block = vectors, np.repeat(numbers, [len(content) // self.width for content in contents])
             if self._blocks and len(self._blocks[-1][0]) < _BLOCK:
                 earlier = self._blocks.pop()
                 block = np.concatenate([earlier[0], block[0]]), np.concatenate([earlier[1], block[1]])

@@ -1,19 +1,18 @@
 """Texts as the small vectors that find candidates: one for each window, in int8."""
 
-import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from ..portable.ragged import offsets_of, slices_under
 from ..processes import gathered, my_share
 from ..scoring.model import ModelScorer
-from ..storage.staging import new_file
 from ..terminal import counting, note
+from .progress import NOT_KEPT, Arrays, Progress
 from .vectors import in_int8
 
 _CHARACTERS_AT_ONCE = 250_000
@@ -26,55 +25,58 @@ def note_cut(model: ModelScorer, count: int) -> None:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Gives each text's vectors as bytes.
+    """Gives each text's vectors.
 
     Attributes:
-        progress: a folder that keeps each finished part, so that a run which was killed goes on from there.
         is_shared: whether a launcher's processes all make the same call, and may share its work.
+        tick: is told how many texts have just been encoded. Without it, each call shows a bar of its own.
     """
 
     model: ModelScorer
-    progress: Path | None = None
+    progress: Progress = NOT_KEPT
     is_shared: bool = False
+    tick: Callable[[int], None] | None = None
 
     @property
     def width(self) -> int:
         return self.model.settings.hidden_size * len(self.model.settings.pooling)
 
-    def _encoded(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, int]:
-        """The vectors, each text's number of them, and how many texts were cut."""
+    def _encoded(self, texts: Sequence[str]) -> Arrays:
+        """The vectors, each text's number of them, and whether each was cut."""
         tokens = self.model.tokenizer(texts)
         encoded = self.model.encode(tokens, np.float16)
-        cut = sum(len(ids) > self.model.reader.limit for ids in tokens)
-        return in_int8(encoded.windows), np.diff(encoded.window_offsets), cut
+        is_cut = np.array([len(ids) > self.model.reader.limit for ids in tokens])
+        return in_int8(encoded.windows), np.diff(encoded.window_offsets), is_cut
 
-    def _part(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, int]:
-        if self.progress is None:
-            return self._encoded(texts)
-        name = hashlib.sha256(json.dumps([self.model.fingerprint(as_saved=True), *texts]).encode()).hexdigest()
-        if not (file := self.progress / f"{name}.npz").exists():
-            with new_file(file) as staged, staged.open("wb") as stream:
-                np.savez(stream, *self._encoded(texts))
-        with np.load(file) as kept:
-            return kept["arr_0"], kept["arr_1"], int(kept["arr_2"])
+    def _each_encoded(self, parts: list[list[str]]) -> Iterator[Arrays]:
+        with nullcontext(self.tick) if self.tick else counting("Encoding", "text", sum(map(len, parts))) as tick:
+            for part in parts:
+                yield self.progress.part(partial(self._encoded, part), "vectors", part)
+                tick(len(part))
+
+    def _in_parts(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
+        """The places of some texts of like length, their vectors, and each one's number of them."""
+        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
+        places = [order[part] for part in slices_under(_CHARACTERS_AT_ONCE, [len(texts[at]) + 1 for at in order])]
+        parts, cut = [[texts[at] for at in part] for part in places], 0
+        done = self._each_encoded(parts[my_share(len(parts))] if self.is_shared else parts)
+        for part, (vectors, counts, is_cut) in zip(places, gathered([*done]) if self.is_shared else done, strict=True):
+            cut += int(is_cut.sum())
+            yield part, vectors, counts
+        note_cut(self.model, cut)
 
     def __call__(self, texts: Sequence[str]) -> list[bytes]:
-        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
-        parts = [order[part] for part in slices_under(_CHARACTERS_AT_ONCE, [len(texts[at]) + 1 for at in order])]
-        mine, done = parts[my_share(len(parts))] if self.is_shared else parts, []
-        with counting("Encoding", "text", sum(map(len, mine))) as tick:
-            for part in mine:
-                done.append(self._part([texts[at] for at in part]))
-                tick(len(part))
-        done, result = gathered(done) if self.is_shared else done, [b""] * len(texts)
-        for part, (vectors, counts, _) in zip(parts, done, strict=True):
+        result = [b""] * len(texts)
+        for part, vectors, counts in self._in_parts(texts):
             for at, (start, end) in zip(part, pairwise(offsets_of(counts).tolist()), strict=True):
                 result[at] = vectors[start:end].tobytes()
-        note_cut(self.model, sum(cut for _, _, cut in done))
         return result
 
-
-def stacked(vectors: Sequence[bytes], width: int) -> tuple[np.ndarray, np.ndarray]:
-    """All vectors as one array, and the place of the text that owns each."""
-    counts = np.fromiter(map(len, vectors), dtype=int, count=len(vectors)) // width
-    return np.frombuffer(b"".join(vectors), dtype=np.int8).reshape(-1, width), np.repeat(np.arange(len(counts)), counts)
+    def stacked(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """All vectors as one array, and the place of the text that owns each."""
+        # A bytearray grows in place, where joining arrays would hold them twice.
+        content, owners = bytearray(), [np.zeros(0, dtype=int)]
+        for part, vectors, counts in self._in_parts(texts):
+            content += vectors.tobytes()
+            owners.append(np.repeat(part, counts))
+        return np.frombuffer(content, dtype=np.int8).reshape(-1, self.width), np.concatenate(owners)

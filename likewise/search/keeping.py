@@ -1,7 +1,9 @@
 """An index's rows between their folder and memory."""
 
 import json
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +12,17 @@ from ..data.texts import clean
 from ..errors import LikewiseError
 from ..portable.formats import FORMAT_VERSION
 from ..scoring.protocol import Scorer
-from ..storage.layouts import INDEX_ABOUT, INDEX_DATABASE
+from ..storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
+from ..storage.outputs import PathLike, folder_output
 from ..storage.reading import mismatched, read_versioned
 from ..tables.cells import as_json_value
+from ..terminal import note
 from .collection import Collection, Encode, Entry
 from .encoding import Encoder
 from .format_1 import read_format_1
 
 
-def write_rows(folder: Path, collection: Collection, model: str) -> None:
+def _write_rows(folder: Path, collection: Collection, model: str) -> None:
     about = {"format_version": FORMAT_VERSION, "model": model, "identity": collection.write(folder / INDEX_DATABASE)}
     (folder / INDEX_ABOUT).write_text(json.dumps(about, indent=2), encoding="utf-8")
 
@@ -34,27 +38,90 @@ def open_rows(folder: Path, scorer: Scorer) -> Collection:
     return collection
 
 
-def check_in_place(collection: Collection) -> None:
+def check_model(folder: Path, scorer: Scorer, as_saved: bool) -> None:
+    if read_versioned(folder / INDEX_ABOUT, "index")["model"] != scorer.fingerprint(as_saved):
+        raise LikewiseError(f"{folder} was built with another model. Use that one, or build the index again.")
+
+
+def _check_in_place(collection: Collection) -> None:
     """What is written to a file that has been replaced would be lost."""
     folder = collection.file.parent if collection.file else None
     if folder and read_versioned(folder / INDEX_ABOUT, "index").get("identity") != collection.identity:
         raise LikewiseError(f"{folder} has been replaced since it was opened. Open it again.")
 
 
-class Unsaved:
-    """What was added and removed in memory, to be done again in the folder, where others may have written since."""
+def note_known(count: int) -> None:
+    if count:
+        note(f"Rows that were passed over, because their id and text are already in the index: {count:,}.")
 
-    def __init__(self) -> None:
-        self.added, self.removed = dict[int, Entry](), list[Entry]()
 
-    def note_removed(self, rows: dict[int, Entry]) -> None:
-        self.removed += [entry for position, entry in rows.items() if self.added.pop(position, None) is None]
+class KeptRows:
+    """A collection and its folder. Unless it is `writable`, it changes in a copy until it is saved.
 
-    def apply(self, saved: Collection, encode: Encode) -> None:
+    Attributes:
+        home: the folder that it came from, if any.
+        lock: held by whoever uses the collection.
+    """
+
+    def __init__(self, collection: Collection, home: Path | None = None) -> None:
+        self.collection, self.home, self.writable, self.lock = collection, home, False, threading.RLock()
+        # To be done again in the folder, where others may have written since.
+        self._added, self._removed = dict[int, Entry](), list[Entry]()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is in memory."""
+        return {name: value for name, value in vars(self).items() if name != "lock"} | {"writable": False}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, lock=threading.RLock())
+
+    @contextmanager
+    def _changing(self) -> Iterator[Collection]:
+        with self.lock:
+            if self.collection.file and not self.writable:
+                self.collection = self.collection.in_memory()
+            _check_in_place(self.collection)
+            yield self.collection
+            _check_in_place(self.collection)
+
+    def add(self, entries: Sequence[Entry], encode: Encode) -> list[Entry]:
+        with self._changing() as collection:
+            added = collection.add(entries, encode)
+            if self.home and not self.writable:
+                self._added |= added
+        note_known(len(entries) - len(added))
+        return list(added.values())
+
+    def remove(self, ids: Sequence[Any]) -> int:
+        with self._changing() as collection:
+            removed = collection.remove(ids)
+            collection.compact()
+            if self.home and not self.writable:
+                self._removed += [entry for at, entry in removed.items() if self._added.pop(at, None) is None]
+        return len(removed)
+
+    def _with_changes(self, saved: Collection) -> Collection:
         with saved.transaction():
-            saved.remove([entry.id for entry in self.removed if saved.text_of_id(entry.id) == clean(entry.text)])
-            saved.add(list(self.added.values()), encode)
+            saved.remove([entry.id for entry in self._removed if saved.text_of_id(entry.id) == clean(entry.text)])
+            saved.add(list(self._added.values()), self.collection.vectors_of)
         saved.compact()
+        return saved
+
+    def save(self, folder: PathLike, overwrite: bool, scorer: Scorer, write_model: Callable[[Path], None]) -> None:
+        is_home = self.home == Path(folder).expanduser().resolve()
+        with self.lock, folder_output(folder, [INDEX], overwrite or is_home, wait=True) as output:
+            rows = self.collection
+            if is_home and layout_of(output.path):
+                check_model(output.path, scorer, as_saved=True)
+                rows = self._with_changes(open_rows(output.path, scorer))
+            if rows.file != output.path / INDEX_DATABASE or not rows.file.exists():
+                with output.staged() as staged:
+                    (staged / INDEX_MODEL).mkdir()
+                    write_model(staged / INDEX_MODEL)
+                    _write_rows(staged, rows, scorer.fingerprint(as_saved=True))
+            if is_home or not self.writable:
+                self.collection, self.home = open_rows(output.path, scorer), output.path
+                self._added, self._removed = {}, []
 
 
 def _plain_id(value: Any) -> Any:

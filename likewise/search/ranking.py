@@ -10,7 +10,7 @@ from ..scoring.prediction import Prediction, decide
 from ..scoring.protocol import Scorer
 from ..tables.cells import rounded
 from .collection import Collection, Where
-from .encoding import Encoder, stacked
+from .encoding import Encoder
 from .shortlist import shortlist
 from .vectors import nearest_in_blocks
 
@@ -76,7 +76,7 @@ def _hits(collection: Collection, result: Prediction, ranked: list[tuple[int, in
 
 def _candidates(encoder: Encoder, collection: Collection, queries: list[str], asked: Search) -> list[dict[int, str]]:
     """For each query, the texts to judge, by their numbers. The query's own text comes first, if it is there."""
-    vectors, owners = stacked(encoder(queries), collection.width)
+    vectors, owners = encoder.stacked(queries)
     judged = max(asked.candidates or _LEAST_JUDGED, asked.top_k if asked.candidates else asked.top_k * 3 // 2)
     pools = [max(2 * judged, _POOL_IN_ASCII if query.isascii() else _POOL) for query in queries]
     pool = judged if asked.candidates else max(pools)

@@ -7,7 +7,8 @@ import numpy as np
 from ..portable.ragged import Texts
 from ..scoring.model import ModelScorer
 from ..scoring.protocol import Scorer
-from .encoding import Encoder, note_cut, stacked
+from .encoding import Encoder, note_cut
+from .progress import Progress
 from .vectors import in_int8
 
 _MOST_STATE_BYTES, _BYTES_A_TOKEN = 2**29, 4
@@ -31,7 +32,7 @@ class Store:
         model, tokens_expected = caching_model(scorer), sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
         return model is not None and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES
 
-    def __init__(self, scorer: Scorer, texts: Sequence[str], encoder: Encoder | None = None) -> None:
+    def __init__(self, scorer: Scorer, texts: Sequence[str], progress: Progress) -> None:
         self.texts, model = texts, scorer.embedder
         self.states: Texts | None = None
         if self.keeps_states(scorer, texts):
@@ -41,5 +42,4 @@ class Store:
             self.vectors = in_int8(self.states.windows)
             self.owners = np.repeat(np.arange(len(texts)), np.diff(self.states.window_offsets))
         else:
-            encoder = encoder or Encoder(scorer.embedder)
-            self.vectors, self.owners = stacked(encoder(texts), encoder.width)
+            self.vectors, self.owners = Encoder(model, progress).stacked(texts)

@@ -1,11 +1,12 @@
 """Finds the nearest vectors. It knows nothing of texts or models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from ..processes import thread_count
+from ..terminal import counting
 
 # Up to here, comparing with every vector is as quick as a graph, and misses none.
 EXACT_UP_TO = 20_000
@@ -38,7 +39,9 @@ def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     return np.concatenate(keys), np.concatenate(cosines)
 
 
-def _by_graph(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _by_graph(
+    known: np.ndarray, queries: np.ndarray, count: int, tick: Callable[[int], None]
+) -> tuple[np.ndarray, np.ndarray]:
     from usearch.index import Index
 
     graph = Index(ndim=known.shape[1], metric="cos", dtype="i8")
@@ -46,6 +49,7 @@ def _by_graph(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nd
         added = in_int8(known[start : start + _QUERIES_AT_ONCE])
         # One thread builds the same graph every time, so the same input gives the same output.
         graph.add(np.arange(start, start + len(added)), added, threads=1)
+        tick(len(added))
     keys, cosines = np.empty((len(queries), count), dtype=np.int32), np.empty((len(queries), count), dtype=np.float32)
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
         part = slice(start, start + _QUERIES_AT_ONCE)
@@ -54,6 +58,7 @@ def _by_graph(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nd
         is_filled = (np.arange(count) < found.counts[:, None])[:-1]
         keys[part] = np.where(is_filled, found.keys[:-1], found.keys[:-1, :1])
         cosines[part] = 1 - np.where(is_filled, found.distances[:-1], found.distances[:-1, :1])
+        tick(len(is_filled))
     return keys, cosines
 
 
@@ -62,7 +67,10 @@ def nearest(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndar
     count = min(count, len(known))
     if not (count and len(queries)):
         return np.empty((len(queries), 0), dtype=int), np.empty((len(queries), 0))
-    return (_exactly if min(len(known), len(queries)) <= EXACT_UP_TO else _by_graph)(known, queries, count)
+    if min(len(known), len(queries)) <= EXACT_UP_TO:
+        return _exactly(known, queries, count)
+    with counting("Finding neighbours", "vector", len(known) + len(queries)) as tick:
+        return _by_graph(known, queries, count, tick)
 
 
 def nearest_in_blocks(

@@ -17,6 +17,8 @@ TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 TOKENIZER_FILES = (TOKENIZER, TOKENIZER_CONFIG, "special_tokens_map.json", "added_tokens.json", "vocab.txt")
 ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
 TABLES = "word_tables.gz"
+# An export's copy of `portable`, for those who run its graphs themselves.
+READING_CODE = "pair_reading"
 MEMBER = "member-{}"
 SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
 RUN = "run.json"
@@ -49,7 +51,7 @@ class Layout:
 
 _MEMBERS = tuple(MEMBER.format("[0-9]" * digits) for digits in (1, 2, 3))
 MODEL = Layout("a model", (*_DESCRIPTION, *TOKENIZER_FILES, WEIGHTS))
-EXPORT = Layout("an export", (*_DESCRIPTION, *TOKENIZER_FILES, ENCODER_GRAPH, HEAD_GRAPH, TABLES))
+EXPORT = Layout("an export", (*_DESCRIPTION, *TOKENIZER_FILES, ENCODER_GRAPH, HEAD_GRAPH, TABLES, READING_CODE))
 MODELS = Layout("an ensemble", (*_DESCRIPTION, *_MEMBERS))
 EXPORTS = Layout("an ensemble of exports", MODELS.entries)
 BACKBONE = Layout("an adapted backbone", (CONFIG, ADAPTATION, SEEN, *TOKENIZER_FILES, *SENTENCE_FILES, WEIGHTS))

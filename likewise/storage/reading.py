@@ -33,9 +33,17 @@ def download(name: str, patterns: Sequence[str], revision: str | None = None, to
     """A Hub repository's files. One failed request ends the attempt, and the cache then serves if it can."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import LocalEntryNotFoundError
+    from huggingface_hub.utils import tqdm
+
+    class IfSlow(tqdm):
+        """Files that are already here need no bar."""
+
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            super().__init__(*args, **kwargs | {"delay": 2})
 
     try:
-        return Path(snapshot_download(name, revision=revision, token=token, allow_patterns=list(patterns)))
+        folder = snapshot_download(name, revision=revision, token=token, allow_patterns=[*patterns], tqdm_class=IfSlow)
+        return Path(folder)
     except LocalEntryNotFoundError as error:
         raise LikewiseError(
             f"{name} is not a folder, and is not downloaded yet, and the Hub can't be reached "

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..errors import LikewiseError, first_line
+from ..terminal import is_main_process
 from .layouts import own_entries
 from .locks import hidden_beside, locked
 
@@ -131,5 +132,5 @@ def kept_progress(output: Path | None) -> Iterator[Path | None]:
     """A hidden folder beside an output, for work that a kill shouldn't undo. It goes once the work is done."""
     folder = output and hidden_beside(output, "progress")
     yield folder
-    if folder:
+    if folder and is_main_process():
         shutil.rmtree(folder, ignore_errors=True)

@@ -1,15 +1,16 @@
 """What every format's reader produces."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from ..errors import LikewiseError
 from ..terminal import note
 
 SAMPLE_ROWS = 1000
-_SAMPLE_CHARACTERS = 8_000_000
+_CHUNK_CHARACTERS = 8_000_000
+
+Item = TypeVar("Item")
 
 
 class Row(NamedTuple):
@@ -50,15 +51,21 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip()) or (isinstance(cell, float) and cell != cell)
 
 
+def chunks_of(items: Iterable[Item], row_of: Callable[[Item], Row], most: int) -> Iterator[list[Item]]:
+    """Of at most so many rows, and of fewer if they are long. The last chunk may be empty."""
+    chunk, size = list[Item](), 0
+    for item in items:
+        chunk.append(item)
+        size += sum(len(cell) for cell in row_of(item).cells if isinstance(cell, str))
+        if len(chunk) == most or size > _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    yield chunk
+
+
 def first_rows(rows: Iterator[Row]) -> list[Row]:
     """Enough rows to recognise a table by."""
-    sample, size = [], 0
-    for row in islice(rows, SAMPLE_ROWS):
-        sample.append(row)
-        size += sum(len(cell) for cell in row.cells if isinstance(cell, str))
-        if size > _SAMPLE_CHARACTERS:
-            break
-    return sample
+    return next(chunks_of(rows, lambda row: row, SAMPLE_ROWS))
 
 
 def rows_or_error(table: Table) -> Iterator[Row]:

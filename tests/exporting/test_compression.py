@@ -1,12 +1,17 @@
+import json
+import re
+
 import numpy as np
 import pytest
+import torch
 
 import likewise
 from likewise import LikewiseError, Matcher, read_pairs
+from likewise.training.imitation import imitate
 from likewise.training.workflows.distill import mine_pairs
 from tests.cards import assert_card_matches_metrics, run_snippets
 from tests.model_cards.test_publishing import assert_clean
-from tests.tiny import DEV, HEADLINES, PAIRS, TEST, TRAIN, write_rows
+from tests.tiny import DEV, HEADLINES, PAIRS, TEST, TRAIN, run_python, save_backbone, write_rows
 
 ALL_SHAPES = [*PAIRS, (" ".join(HEADLINES[:30]), HEADLINES[2]), ("a", "b"), ("", "storm"), ("same", "same")]
 
@@ -19,6 +24,15 @@ def test_an_fp32_export_gives_the_models_answers(matcher, tmp_path):
         np.testing.assert_allclose(
             exported.predict(pairs).probabilities, matcher.predict(pairs).probabilities, atol=1e-4
         )
+
+
+def test_the_cards_snippet_runs_an_export_on_plain_onnxruntime(matcher, tmp_path):
+    exported = likewise.export(matcher, tmp_path / "path/to/this-model", int8=True)
+    snippet = re.findall(r"```python\n(.*?)```", exported.card, re.DOTALL)[1]
+    snippet = re.sub(r"(?m)^pairs = .*", lambda _: f"pairs = {ALL_SHAPES!r}", snippet)
+    code = f"import sys; sys.modules['torch'] = None\n{snippet}print(probabilities.tolist())"
+    said = run_python("-c", code, without_likewise=True, cwd=tmp_path).stdout.splitlines()[-1]
+    np.testing.assert_allclose(json.loads(said), exported.predict(ALL_SHAPES).probabilities, atol=1e-4)
 
 
 def test_an_int8_export_is_close_independent_of_its_batch_and_publishable(trained, tmp_path, hub, cli):
@@ -47,6 +61,29 @@ def test_a_student_has_fewer_layers_and_follows_its_teacher(folder, tmp_path, cl
     assert student.metrics["distillation"]["mined"] > 0
     assert np.corrcoef(*(model.predict(PAIRS).probabilities[:, 1] for model in (student, teacher)))[0, 1] > 0.9
     assert_card_matches_metrics(tmp_path / "student")
+
+
+def test_a_narrow_student_learns_the_states_of_its_source(tmp_path, monkeypatch):
+    backbone = save_backbone(tmp_path / "wide", num_hidden_layers=3, intermediate_size=256, initializer_range=0.15)
+    teacher, errors = Matcher.from_pretrained(backbone), []
+
+    def error_of(student, source):
+        with torch.no_grad():
+            rows = [student.reader.rows_of(text)[0] for text in teacher.scorer.tokenizer(HEADLINES)]
+            return float((student.run_encoder(rows) - source.run_encoder(rows)).square().mean())
+
+    def measured(student, source, *others):
+        errors.append(error_of(student, source))
+        imitate(student, source, *others)
+        errors.append(error_of(student, source))
+
+    monkeypatch.setattr("likewise.training.workflows.distill.imitate", measured)
+    likewise.distill(teacher, [{"text_a": a, "text_b": b} for a, b in PAIRS], tmp_path / "student", epochs=1)
+    encoder = Matcher.from_pretrained(tmp_path / "student").scorer.settings.encoder_config
+    assert (encoder.num_hidden_layers, encoder.intermediate_size) == (2, 64)
+    assert errors[1] < 0.9 * errors[0]
+    with pytest.raises(LikewiseError, match="--width is a share"):
+        likewise.distill(teacher, TRAIN, tmp_path / "other", width=2)
 
 
 def test_an_ensemble_teaches_from_unlabelled_pairs(trained, tmp_path):

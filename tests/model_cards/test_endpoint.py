@@ -2,11 +2,12 @@ import json
 from importlib.util import find_spec
 
 import numpy as np
+import pytest
 from huggingface_hub import snapshot_download
 
 import likewise
 from tests.cards import assert_card_matches_metrics
-from tests.tiny import FIXTURES, PAIRS, run_python
+from tests.tiny import DEV, FIXTURES, PAIRS, run_python
 
 CALL = """
 import json, sys
@@ -39,4 +40,24 @@ def test_a_users_own_handler_stays_and_ours_goes_with_its_model(trained, hub):
     likewise.publish(trained("bi"), "me/served")
     likewise.publish(FIXTURES / "format-1/export", "me/served", overwrite=True)
     files = hub.repos["me/served"].files
-    assert files["handler.py"] == b"# mine" and "requirements.txt" not in files
+    assert files["handler.py"] == b"# mine" and b"onnxruntime" in files["requirements.txt"] and "likewise.zip" in files
+    likewise.publish(trained("bi"), "me/served", overwrite=True)
+    assert not [name for name in hub.repos["me/served"].files if name.startswith(("likewise.zip", "pair_reading"))]
+
+
+@pytest.mark.parametrize("kind", ["export", "ensemble"])
+def test_an_export_and_an_ensemble_bring_their_own_code(kind, trained, hub, tmp_path):
+    if kind == "export":
+        matcher = likewise.export(trained("bi"), tmp_path / "made", int8=True)
+    else:
+        matcher = likewise.ensemble([trained("bi"), trained("cross")], DEV, tmp_path / "made", keep_all=True)
+    likewise.publish(matcher, "me/served")
+    folder = snapshot_download("me/served", local_dir=tmp_path / "copy")
+    hidden = "import sys; sys.modules['torch'] = None\n" * (kind == "export")
+    code = f"{hidden}{CALL}assert 'likewise.zip' in sys.modules['likewise.matcher'].__file__"
+    said, expected = json.loads(run_python("-c", code, folder, json.dumps(PAIRS)).stdout), matcher.predict(PAIRS)
+    np.testing.assert_allclose(
+        [list(each["probabilities"].values()) for each in said[:-1]], expected.probabilities, atol=1e-4
+    )
+    assert [each["answers"]["topic"] for each in said[:-1]] == expected.answers["topic"].tolist()
+    assert ("torch" in (tmp_path / "copy/requirements.txt").read_text()) == (kind == "ensemble")

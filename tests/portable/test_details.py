@@ -153,6 +153,6 @@ WORDS = st.sampled_from(
 
 @given(*[st.lists(WORDS | st.text(max_size=3), max_size=12).map(" ".join)] * 2)
 def test_any_two_texts_give_the_same_finite_details_in_either_order(starter, first, second):
-    forward, backward = starter.scorer.prepare([(first, second), (second, first)]).details
+    forward, backward = starter.scorer.prepare([(first, second), (second, first)]).details([0, 1])
     assert np.isfinite(forward).all()
     assert forward.tolist() == backward.tolist()

@@ -104,7 +104,7 @@ def test_each_distinct_text_is_encoded_once(trained, monkeypatch):
 def test_scoring_in_blocks_changes_nothing(matcher, monkeypatch):
     expected = matcher.predict(PAIRS).probabilities
     monkeypatch.setattr("likewise.scoring.batching._HELD_TOKENS", 200)
-    monkeypatch.setattr("likewise.scoring.batching._SLICE_TOKENS", 50)
+    monkeypatch.setattr("likewise.scoring.backends.pytorch._TOKENS_IN_ONE_LANE", 50)
     np.testing.assert_allclose(matcher.predict(PAIRS).probabilities, expected, atol=1e-4)
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from likewise import Index, LikewiseError, Matcher
 from likewise.search import encoding
+from likewise.search.judging import Judging
 from tests.tiny import EXAMPLES, FIXTURES, HEADLINES, read_rows, run_python, write_rows
 
 
@@ -106,12 +107,37 @@ def test_indexing_goes_on_after_an_interrupt(trained, cli, tmp_path, monkeypatch
             raise KeyboardInterrupt
         return real(self, texts)
 
+    monkeypatch.setattr("likewise.cli.indexing._CHUNK_ROWS", 50)
     monkeypatch.setattr(encoding, "_CHARACTERS_AT_ONCE", 2000)
     monkeypatch.setattr(encoding.Encoder, "_encoded", interrupted_once)
     command = "index", trained("bi"), EXAMPLES / "headlines.csv", "-o", tmp_path / "index"
     assert [cli(*command).code == 0 for _ in range(2)] == [False, True]
     assert sum(encoded) == len(HEADLINES)
     assert [file.name for file in tmp_path.iterdir()] == ["index"]
+    assert Index.load(tmp_path / "index").texts == HEADLINES
+
+
+@pytest.mark.parametrize("columns", [["--text", "text"], ["--text", "text", "--text", "id"]])
+def test_dedupe_goes_on_after_an_interrupt(columns, trained, cli, tmp_path, monkeypatch):
+    judged, real, stop_at = [], Judging._scores, [3]
+
+    def interrupted_once(self, rows, pairs):
+        if stop_at and len(judged) == stop_at[0]:
+            stop_at.clear()
+            raise KeyboardInterrupt
+        judged.append(pairs)
+        return real(self, rows, pairs)
+
+    monkeypatch.setattr("likewise.search.clustering.PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr("likewise.linking.evidence._PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr(Judging, "_scores", interrupted_once)
+    command = "dedupe", trained("bi"), EXAMPLES / "headlines.csv", *columns
+    assert [cli(*command, "-o", tmp_path / "out.csv").code == 0 for _ in range(2)] == [False, True]
+    in_two_runs = [*judged]
+    judged.clear()
+    assert cli(*command).out.encode() == (tmp_path / "out.csv").read_bytes()
+    assert in_two_runs == judged
+    assert [file.name for file in tmp_path.iterdir()] == ["out.csv"]
 
 
 def test_two_processes_build_the_index_of_one(trained, cli, tmp_path):

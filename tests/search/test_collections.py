@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from likewise import Index, LikewiseError, Matcher
-from likewise.search.clustering import CompleteLinkage
+from likewise.search.linkage import CompleteLinkage
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]

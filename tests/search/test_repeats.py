@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from likewise import Index, LikewiseError, Matcher
+from likewise.search.judging import Judging
 from tests.tiny import EXAMPLES, FIXTURES, HEADLINES, PAIRS, read_rows, write_rows
 
 
@@ -133,3 +134,19 @@ def test_any_series_of_operations_agrees_with_a_plain_list(bi, tmp_path_factory,
     assert sorted((hit.position, hit.text, hit.id) for hit in hits) == [(at, *row) for at, row in enumerate(plain)]
     direct = bi.predict([(HEADLINES[0], hit.text) for hit in hits]).probabilities
     np.testing.assert_allclose(np.reshape([hit.probabilities for hit in hits], (-1, 2)), direct, atol=3e-3)
+
+
+def test_quick_judges_fewer_pairs_and_still_joins_close_copies(bi, monkeypatch):
+    texts, counts, real = [*HEADLINES, *(f"{text} today" for text in HEADLINES[::9])], [], Judging._scores
+    monkeypatch.setattr(Judging, "_scores", lambda self, *given: counts.append(len(given[0])) or real(self, *given))
+    quick, judged = bi.dedupe(texts, threshold=0.8, quick=True), sum(counts)
+    assert quick[len(HEADLINES) :].tolist() == quick[: len(HEADLINES) : 9].tolist()
+    assert len(set(quick)) >= len(set(bi.dedupe(texts, threshold=0.8)))
+    assert 0 < judged < (sum(counts) - judged) / 2
+    with pytest.raises(LikewiseError, match="one column of texts"):
+        bi.dedupe([{"name": "a b", "city": "c d"}], quick=True)
+
+
+def test_a_rows_fault_is_told_once_when_fields_are_compared(trained, cli, tmp_path):
+    file = write_rows(tmp_path / "rows.csv", [["id", "name", "city"], [1, "storm", "a"], [2, "", ""], [3, "toy", "b"]])
+    assert cli("dedupe", trained("bi"), file).err.count("a text is missing") == 1

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from likewise import LikewiseError, read_pairs
 from likewise.data.loading import read_source
-from likewise.data.records import read_collection
+from likewise.data.records import Records
 from likewise.data.texts import clean
 from likewise.tables.options import MAX_ROW_CHARACTERS, MAX_TEXT_CHARACTERS, ReadOptions
 from likewise.tables.sources import open_table
@@ -243,7 +243,9 @@ def test_a_row_larger_than_memory_is_refused(save):
     ],
 )
 def test_collections_of_single_texts(save, name, content, ids):
-    assert read_collection(save(content, name), ReadOptions())[:2] == (["One, two", "Three, four"], ids)
+    with open_table(save(content, name), ReadOptions(), single_texts=True) as table:
+        records = [(record.text, record.id) for record in Records(table, ReadOptions(), with_ids=True)]
+    assert records == list(zip(["One, two", "Three, four"], ids or [None, None], strict=True))
 
 
 TEXTS = st.text(

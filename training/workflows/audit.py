@@ -13,6 +13,7 @@ from ...data.loading import load_pairs
 from ...data.pairs import Pairs
 from ...data.splitting import fold_numbers
 from ...errors import LikewiseError
+from ...explaining.explanation import in_words
 from ...explaining.reasons import conflicts_in_words
 from ...matcher import Matcher, matcher_for
 from ...portable.yes_no import YesNo
@@ -70,16 +71,6 @@ def _blamed(suspicion: np.ndarray, chains: list[list[int]]) -> np.ndarray:
     return raised
 
 
-def _in_words(answer: Any) -> str:
-    return (
-        ("yes" if answer else "no")
-        if isinstance(answer, bool)
-        else f"{answer:.3g}"
-        if isinstance(answer, float)
-        else answer
-    )
-
-
 def _of_head(starter: Matcher, pairs: Pairs, inputs: np.ndarray) -> Iterator[Suspect]:
     """`pairs` has one head, and no blank."""
     ((head, kind),) = pairs.kinds.items()
@@ -91,10 +82,10 @@ def _of_head(starter: Matcher, pairs: Pairs, inputs: np.ndarray) -> Iterator[Sus
     chain_of = {row: chain for chain in chains[::-1] for row in chain}
     labels, expected = (kind.answers(each, each[:, 0] >= 0.5).tolist() for each in (targets, said))
     for row, pair in enumerate(pairs.texts):
-        reasons = [f"labelled {_in_words(labels[row])}, and the other rows suggest {_in_words(expected[row])}"]
+        reasons = [f"labelled {in_words(labels[row])}, and the other rows suggest {in_words(expected[row])}"]
         if suspicion[row] >= 0.25:
             reasons += conflicts_in_words(starter.scorer.embedder, pair) or ["no detail of the texts conflicts"]
-        others = [f"{pairs.origins[at]}: {_in_words(labels[at])}" for at in chain_of.get(row, ()) if at != row]
+        others = [f"{pairs.origins[at]}: {in_words(labels[at])}" for at in chain_of.get(row, ()) if at != row]
         reasons += ["other labels contradict it through a chain"] * bool(others)
         yield Suspect(
             pairs.origins[row],

@@ -1,12 +1,11 @@
 """`distill`: a smaller bi-encoder, trained on a teacher's probabilities."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from transformers import PreTrainedModel, set_seed
+from transformers import set_seed
 
 from ...data.consistency import pairs_to_score, require_variety
 from ...data.loading import load_pairs
@@ -16,8 +15,9 @@ from ...errors import LikewiseError
 from ...evaluation.evaluating import answer
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
-from ...modeling import ARCHITECTURES
-from ...modeling.backbone import build_encoder, load_backbone
+from ...modeling import ARCHITECTURES, PairModel
+from ...modeling.backbone import load_backbone
+from ...modeling.configuration import encoder_config_from
 from ...modeling.sentence_encoder import SentenceEncoder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
 from ...portable.rarity import LEAST_TEXTS
@@ -28,24 +28,17 @@ from ...storage.layouts import MODEL
 from ...storage.metrics import Metrics
 from ...storage.outputs import PathLike, folder_output
 from ...tables.options import ReadOptions
+from ...terminal import quiet_libraries
 from ..backbones import opening_backbone, require_readable
+from ..callbacks import last_checkpoint
+from ..imitation import imitate
 from ..recipe import Recipe
+from ..thinning import narrow, with_layers
 from .preparation import labelled_heads, train_and_dev
 from .run import fit_and_decide, with_teacher_labels, workspace
 
 _MOST_MINED_TEXTS, _NEIGHBOURS = 50_000, 3
-
-
-def with_first_layers(encoder: PreTrainedModel, layers: int) -> PreTrainedModel:
-    config = copy.deepcopy(encoder.config)
-    if not 1 <= layers <= config.num_hidden_layers:
-        raise LikewiseError(f"--layers must be from 1 to {config.num_hidden_layers}, the backbone's own number.")
-    config.num_hidden_layers = layers
-    if getattr(config, "layer_types", None):
-        config.layer_types = config.layer_types[:layers]
-    student, weights = build_encoder(config), encoder.state_dict()
-    student.load_state_dict({name: weights[name] for name in student.state_dict()})
-    return student
+_WIDTH, _TEXTS_SAMPLED = 1 / 3, 500
 
 
 def mine_pairs(teacher: Matcher, known: Pairs, count: int, seed: int) -> Pairs:
@@ -88,24 +81,47 @@ def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict
     return Recipe.load(Recipe.load(recipe).model_copy(update=inherited), **overrides)
 
 
-def _build_student(teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None) -> ModelScorer:
-    source = teacher.scorer.embedder
+class _Student(NamedTuple):
+    """`source` is the model that it was cut from, if it is any smaller."""
+
+    scorer: ModelScorer
+    source: PairModel | None
+
+
+def _build_student(
+    teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None, width: float | None, texts: list[str]
+) -> _Student:
+    embedder = teacher.scorer.embedder
     if from_backbone:
         with opening_backbone(recipe.backbone) as folder:
             encoder, sentences = load_backbone(folder), read_sentence_encoder(folder)
             sentences = sentences if recipe.prompt is None else sentences.with_prompt(recipe.prompt)
             tokenizer = load_tokenizer(folder, encoder.config)
-    elif source.trainable:
-        encoder, tokenizer = source.trainable.backbone, source.tokenizer.pretrained
-        sentences = SentenceEncoder.of_model(source.settings.to_dict(), source.trainable.state_dict())
+    elif embedder.trainable:
+        encoder, tokenizer = embedder.trainable.backbone, embedder.tokenizer.pretrained
+        sentences = SentenceEncoder.of_model(embedder.settings.to_dict(), embedder.trainable.state_dict())
     else:
         raise LikewiseError("A student can't start from an export. Use the model it came from, or name a --backbone.")
     depth, decision = encoder.config.num_hidden_layers, teacher.scorer.decision
-    encoder = with_first_layers(encoder, layers or (depth if from_backbone else -(-depth // 2)))
-    settings = recipe.model_settings() | {"implies": decision.implies, "least_texts": LEAST_TEXTS}
-    return scorer_of(
-        *ARCHITECTURES[recipe.architecture].from_encoder(encoder, tokenizer, decision.kinds, sentences, **settings)
+    layers, width = (
+        layers or (depth if from_backbone else max(1, 2 * depth // 3)),
+        width or (1 if from_backbone else _WIDTH),
     )
+    settings = recipe.model_settings() | {"implies": decision.implies, "least_texts": LEAST_TEXTS}
+
+    def built_on(count: int) -> tuple[PairModel, Any]:
+        build = ARCHITECTURES[recipe.architecture].from_encoder
+        return build(with_layers(encoder, count), tokenizer, decision.kinds, sentences, **settings)
+
+    model, own_tokenizer = built_on(layers)
+    scorer = scorer_of(model, own_tokenizer)
+    require_readable(scorer.tokenizer, scorer.settings.unk_token_id, texts, "the student")
+    sample = scorer.tokenizer(texts[:: 1 + len(texts) // _TEXTS_SAMPLED])
+    rows = [scorer.reader.rows_of(text)[0] for text in sample]
+    narrow(model.backbone, width, lambda: model.run_encoder(rows))
+    model.config.encoder_config = encoder_config_from(model.backbone.config.to_dict())
+    is_smaller = model.backbone.num_parameters() < encoder.num_parameters() or layers < depth
+    return _Student(scorer, built_on(depth)[0] if is_smaller else None)
 
 
 def distill(
@@ -115,6 +131,7 @@ def distill(
     *,
     dev: Any = None,
     layers: int | None = None,
+    width: float | None = None,
     mine: float = 1.0,
     recipe: Recipe | PathLike = "default",
     report_to: str | Sequence[str] | None = None,
@@ -127,12 +144,15 @@ def distill(
     Args:
         teacher: a model, an ensemble or an export.
         data: pairs, with labels or without.
-        layers: how many of the teacher's lower layers the student starts from: by default half, or all of a
-            named `backbone`.
+        layers: how many of the teacher's layers the student keeps: by default two thirds, or all of a named `backbone`.
+        width: the share of each feed-forward block that it keeps, on BERT- and RoBERTa-shaped encoders: by default a
+            third, or all of a named `backbone`.
         mine: pairs to mine from the texts' neighbours, for each pair given.
         output, dev, recipe, report_to, resume, overwrite, settings: as for `train`.
     """
     options, overrides = ReadOptions.split(settings)
+    if width is not None and not 0 < width <= 1:
+        raise LikewiseError("--width is a share: above 0, and at most 1.")
     with folder_output(output, [MODEL], overwrite, [teacher, data, dev, overrides.get("backbone")]) as claimed:
         teacher, facts = as_matcher(teacher), Metrics()
         recipe, decision = _student_recipe(teacher, recipe, overrides), teacher.scorer.decision
@@ -146,14 +166,22 @@ def distill(
         held_out = pairs_to_score(held_out, seen, decision.implies, recipe.symmetric)
         require_variety(held_out, 1, "dev")
         set_seed(recipe.seed)
-        scorer = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers)
-        require_readable(scorer.tokenizer, scorer.settings.unk_token_id, train.all_texts, "the student")
+        texts = sorted(set(train.all_texts))
+        scorer, source = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers, width, texts)
         mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
         depth = scorer.settings.encoder_config.num_hidden_layers
-        facts["distillation"] = {"teacher": teacher.scorer.kind, "layers": depth, "mined": len(mined)}
+        facts["distillation"] = {
+            "teacher": teacher.scorer.kind,
+            "layers": depth,
+            "mined": len(mined),
+            "imitated": bool(source),
+        }
         facts["train_data"] = train.summary()
-        run = {**facts, "recipe": recipe.published(), "teacher": teacher.scorer.fingerprint()}
+        run = {**facts, "recipe": recipe.published(), "teacher": teacher.scorer.fingerprint(), "size": scorer.size()}
         with workspace(claimed, run, resume, overwrite, report_to) as place:
+            if source and scorer.trainable and not last_checkpoint(place.folder):
+                with quiet_libraries():
+                    imitate(scorer.trainable, source, scorer.tokenizer(texts), recipe, place)
             examples = with_teacher_labels(train + mined, teacher, averaged=True)
             student = fit_and_decide(scorer, examples, held_out, recipe, place, teacher.seen)
             student.metrics, student.card = facts | (student.metrics or {}), teacher.card

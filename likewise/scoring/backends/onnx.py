@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,17 @@ import numpy as np
 from ...errors import LikewiseError, require_extra
 from ...portable.details import DetailReader
 from ...portable.formats import CONFIG
-from ...portable.ragged import CPU_TOKEN_BUDGET, Side, offsets_of
+from ...portable.ragged import Side, offsets_of
 from ...portable.reading import Row
 from ...portable.settings import SavedSettings
 from ...processes import thread_count
 from ...storage.layouts import ENCODER_GRAPH, EXPORT, HEAD_GRAPH, TABLES
+from ..lanes import CORE_TOKENS, Lanes
 from . import Placement
 
 ENCODER_INPUTS = ["ids", "sides"]
 HEAD_INPUTS = ["a_ids", "a_states", "a_windows", "b_ids", "b_states", "b_windows", "details"]
+_BYTES_IN_COPIES, _LEAST_TOKENS_SHARED = 2**28, 64
 
 
 def _has_vnni() -> bool:
@@ -31,19 +34,34 @@ def _session(graph: bytes) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = thread_count()
+    # The cores are shared out by `Lanes`.
+    options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    # Two sessions take turns, and the idle one must not spin on the other's cores.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     # On x86 without VNNI the fast int8 product overflows. The safe one runs at half the speed.
     options.add_session_config_entry("session.x64quantprecision", "0" if _has_vnni() else "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-def _run(session: Any, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
-    """A graph lacks any input that it doesn't use."""
-    given = dict(zip(names, arrays, strict=True))
-    return session.run(None, {each.name: given[each.name] for each in session.get_inputs()})[0]
+class _Graph:
+    """Lanes that share a session run a fifth slower, so each gets its own for as long as the copies stay small."""
+
+    def __init__(self, content: bytes) -> None:
+        self.content, self.first = content, _session(content)
+        self.inputs = [each.name for each in self.first.get_inputs()]
+        self.idle, self.copies = [self.first], count(2)
+
+    def _take(self) -> Any:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return _session(self.content) if next(self.copies) * len(self.content) <= _BYTES_IN_COPIES else self.first
+
+    def __call__(self, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
+        # A graph lacks any input that it doesn't use.
+        given, session = dict(zip(names, arrays, strict=True)), self._take()
+        result = session.run(None, {name: given[name] for name in self.inputs})[0]
+        self.idle.append(session)
+        return result
 
 
 class OnnxBackend:
@@ -52,13 +70,16 @@ class OnnxBackend:
     def __init__(self, settings: SavedSettings, files: dict[str, bytes]) -> None:
         require_extra("onnx", "An export", "onnxruntime")
         self.settings, self.files = settings, files
-        self.encoder, self.head = _session(files[ENCODER_GRAPH]), _session(files[HEAD_GRAPH])
+        self.encoder, self.head = _Graph(files[ENCODER_GRAPH]), _Graph(files[HEAD_GRAPH])
         self.detail_reader = (
             DetailReader(files[TABLES], settings.unk_token_id, settings.details) if settings.details else None
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.settings, self.files)
+
+    def lanes(self, tokens: int) -> Lanes:
+        return Lanes(thread_count() if tokens >= _LEAST_TOKENS_SHARED else 1)
 
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         by_length = defaultdict(list)
@@ -68,14 +89,14 @@ class OnnxBackend:
         states = np.empty((offsets[-1], self.settings.hidden_size), dtype=np.float32)
         for length, numbers in by_length.items():
             places = np.arange(length)
-            for batch in np.array_split(numbers, min(len(numbers), -(-len(numbers) * length // CPU_TOKEN_BUDGET))):
+            for batch in np.array_split(numbers, min(len(numbers), -(-len(numbers) * length // CORE_TOKENS))):
                 ids, seconds = zip(*(rows[number] for number in batch), strict=True)
                 inputs = np.array(ids, dtype=np.int64), (places >= np.array(seconds)[:, None]).astype(np.int64)
-                states[offsets[batch, None] + places] = _run(self.encoder, ENCODER_INPUTS, inputs)
+                states[offsets[batch, None] + places] = self.encoder(ENCODER_INPUTS, inputs)
         return states
 
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
-        return _run(self.head, HEAD_INPUTS, (*first, *second, details))
+        return self.head(HEAD_INPUTS, (*first, *second, details))
 
     def fingerprint(self) -> str:
         return hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in self.files.values())).hexdigest()

@@ -1,6 +1,8 @@
 """A model run by PyTorch. The encoder may run in half precision; the head never does."""
 
+import threading
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +19,16 @@ from ...portable.ragged import Side
 from ...portable.reading import Row
 from ...storage.layouts import MODEL
 from ...terminal import quiet_libraries
+from ..lanes import CORE_TOKENS, Lanes
 from ..model import ModelScorer
 from ..tokenizer import TextTokenizer
 from . import Placement
 
 _MODELS = {model.config_class.model_type: model for model in ARCHITECTURES.values()}
 _LEAST_TALLY_SPREAD, _RARE_SPREAD = 0.15, 0.3
+_TOKENS_IN_ONE_LANE = 32_768
+# Or one lane could run while another has switched only half of the layers.
+_SWITCHING_MODE = threading.Lock()
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -44,6 +50,12 @@ def half_precision_on(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
 
 
+def _use_one_core() -> None:
+    # The first call sets the thread up, and would otherwise undo the second.
+    torch.get_num_threads()
+    torch.set_num_threads(1)
+
+
 class TorchBackend:
     layout = MODEL
 
@@ -58,11 +70,20 @@ class TorchBackend:
     def detail_reader(self) -> DetailReader | None:
         return self.model.detail_reader
 
+    def lanes(self, tokens: int) -> Lanes:
+        """A GPU takes one large job at a time, and little work is left to torch's own threads."""
+        threads = torch.get_num_threads()
+        if self.model.device.type != "cpu" or tokens < 2 * threads * CORE_TOKENS:
+            return Lanes(1, _TOKENS_IN_ONE_LANE)
+        # A thread's number is its own, but is also what later threads start with.
+        return Lanes(threads, on_start=_use_one_core, on_end=partial(torch.set_num_threads, threads))
+
     @torch.no_grad()
     def run_encoder(self, rows: list[Row]) -> np.ndarray:
         dtype = self.dtype or half_precision_on(self.model.device)
-        if self.model.training:
-            self.model.eval()
+        with _SWITCHING_MODE:
+            if self.model.training:
+                self.model.eval()
         with torch.autocast(self.model.device.type, dtype, enabled=dtype != torch.float32):
             return self.model.run_encoder(rows).float().cpu().numpy()
 
@@ -92,8 +113,7 @@ def probe_numbers(scorer: ModelScorer, model: PairModel, pairs: Sequence[TextPai
     def numbers(*batch: Any) -> np.ndarray:
         return model.classifier.features(*batch_on(model.device, *batch)).numbers.cpu().numpy()
 
-    prepared = scorer.prepare(pairs)
-    return scorer.run(numbers, prepared.tokens, prepared.details).astype(float)
+    return scorer.run(numbers, scorer.prepare(pairs)).astype(float)
 
 
 def standardise(model: PairModel, numbers: np.ndarray) -> None:

@@ -1,5 +1,6 @@
 """The starter: a plain sentence encoder as a matcher, with the evidence from what differs and a built-in prior."""
 
+import re
 from collections.abc import Sequence
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -9,24 +10,7 @@ UNCALIBRATED = (
 )
 _TEXTS_SAMPLED = 2000
 # French and its neighbours share many long words with English, and none of these.
-_FOREIGN_WORDS = {
-    "de",
-    "le",
-    "la",
-    "les",
-    "des",
-    "du",
-    "et",
-    "une",
-    "el",
-    "los",
-    "que",
-    "il",
-    "di",
-    "und",
-    "der",
-    "het",
-}
+_FOREIGN_WORD = re.compile("de|le|la|les|des|du|et|une|el|los|que|il|di|und|der|het")
 
 
 def default_encoder(texts: Sequence[str] = ()) -> str:
@@ -37,6 +21,6 @@ def default_encoder(texts: Sequence[str] = ()) -> str:
     words, lexicon = [word for word in sample.split() if len(word) > 2 and word.isalpha()], lexicon_of(pack([]))
     known = sum(word.isascii() and lexicon.entry(word).is_known for word in words)
     foreign = sum(letter.isalpha() and not letter.isascii() for letter in sample)
-    small = sum(word in _FOREIGN_WORDS for word in sample.split())
+    small = sum(bool(_FOREIGN_WORD.fullmatch(word)) for word in sample.split())
     is_english = known >= 0.5 * len(words) > 0 and foreign <= 0.005 * len(sample) and small <= 0.03 * len(words)
     return ENGLISH if is_english else MULTILINGUAL

@@ -11,8 +11,8 @@ from ...portable.rarity import rarities
 from ..model import ModelScorer
 
 _LEAST_TEXTS, _LEAST_SCORES, _MOST_PAIRS = 200, 200, 1000
-# The logits among which a parting is looked for, the blur of their histogram, and how deep a valley must be.
-_CANDIDATES, _BLUR, _DEPTH = np.linspace(-2, 2, 41), 0.4, 0.5
+# How far from 0 a parting is looked for, the blur of their histogram, and how deep a valley must be.
+_REACH, _BLUR, _DEPTH = 2, 0.4, 0.5
 
 
 def parting(logits: np.ndarray) -> float:
@@ -21,7 +21,7 @@ def parting(logits: np.ndarray) -> float:
         return 0.0
     grid = np.linspace(-6, 6, 121)
     density = np.exp(-(((grid[:, None] - logits.clip(-6, 6)) / _BLUR) ** 2) / 2).sum(1)
-    near = np.flatnonzero((grid >= _CANDIDATES[0]) & (grid <= _CANDIDATES[-1]))
+    near = np.flatnonzero(np.abs(grid) <= _REACH)
     lowest = near[density[near].argmin()]
     is_valley = near[0] < lowest < near[-1] and density[lowest] < _DEPTH * min(
         density[:lowest].max(), density[lowest:].max()

@@ -1,0 +1,47 @@
+"""Any number of texts, made of runs of words from real ones. The share of duplicates is the same at every size."""
+
+import csv
+import random
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .splits import Task
+
+SHORT, LONG = 3, 60
+_WORDS_IN_A_RUN = 4
+
+
+def write_csv(file: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", encoding="utf-8", newline="") as stream:
+        csv.writer(stream).writerows([columns, *rows])
+    return file
+
+
+class MadeUp:
+    """A text is `runs` runs of four words: about 65 characters if it is short, and 1,300 if it is long."""
+
+    def __init__(self, task: Task, runs: int = SHORT) -> None:
+        self.words, self.runs = " ".join(task.all_training_pairs.all_texts).split(), runs
+        self.random = random.Random(0)
+
+    def text(self) -> str:
+        starts = (self.random.randrange(len(self.words) - _WORDS_IN_A_RUN) for _ in range(self.runs))
+        return " ".join(word for start in starts for word in self.words[start : start + _WORDS_IN_A_RUN])
+
+    def copy_of(self, text: str) -> str:
+        words = text.split()
+        words.insert(self.random.randrange(len(words)), self.random.choice(["the", "a", "really"]))
+        return " ".join(words)
+
+    def texts(self, count: int) -> list[str]:
+        """Every tenth is the one before it, with a small word more."""
+        texts: list[str] = []
+        for at in range(count):
+            texts.append(self.copy_of(texts[-1]) if at % 10 == 9 else self.text())
+        return texts
+
+    def pairs(self, count: int) -> list[tuple[str, str, int]]:
+        """Every second one is a text and its copy, and has the label 1."""
+        firsts = (self.text() for _ in range(count))
+        return [(text, self.copy_of(text) if at % 2 else self.text(), at % 2) for at, text in enumerate(firsts)]

@@ -1,0 +1,65 @@
+"""Puts a file's rows in an index."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ..data.records import Record, Records
+from ..matcher import Index
+from ..search.collection import Collection, Entry
+from ..search.encoding import Encoder
+from ..search.keeping import entries_of, note_known
+from ..search.progress import Progress
+from ..storage.staging import kept_progress
+from ..tables.table import chunks_of
+from ..terminal import counting, is_main_process, rank
+from .destination import Load
+
+_CHUNK_ROWS, _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 32_768, 100_000, 20_000_000
+
+
+def _arguments(records: Records, chunk: list[Record]) -> tuple[list[str], list[Any] | None, list[dict[str, Any]]]:
+    ids = None if records.id_column is None else [record.id for record in chunk]
+    return [record.text for record in chunk], ids, [records.other_cells(record) for record in chunk]
+
+
+def _chunks(records: Records) -> Iterator[list[Entry]]:
+    for chunk in chunks_of(records, lambda record: record.row, _CHUNK_ROWS):
+        yield entries_of(*_arguments(records, chunk))
+
+
+def _surveyed(records: Records) -> tuple[int, list[str]]:
+    """The number of rows, and an even sample of their texts. A faulty row stops the run here, before any work."""
+    count, sample, size, step = 0, list[str](), 0, 1
+    for count, entry in enumerate(chain.from_iterable(_chunks(records)), 1):
+        if (count - 1) % step == 0:
+            sample.append(entry.text)
+            size += len(entry.text)
+            if len(sample) > _SAMPLED_TEXTS or size > _SAMPLED_CHARACTERS:
+                sample, step = sample[::2], 2 * step
+                size = sum(map(len, sample))
+    return count, sample
+
+
+def build_index(load: Load, records: Records, output: Path, overwrite: bool) -> Index:
+    """Streams, so memory doesn't grow with the file."""
+    count, sample = _surveyed(records)
+    index, added = Index(load(sample).adapted(sample)), 0
+    with kept_progress(output) as folder:
+        assert folder
+        index.rows.collection = Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite")
+        with counting("Indexing", "text", count) as tick:
+            encoder = Encoder(index.encoder.model, Progress(folder, index.matcher.scorer), is_shared=True, tick=tick)
+            for entries in _chunks(records):
+                added += len(index.collection.add(entries, encoder))
+        note_known(count - added)
+        if is_main_process():
+            index.save(output, overwrite)
+    return index
+
+
+def add_rows(index: Index, records: Records) -> None:
+    """All of them or none."""
+    index.encoder = Encoder(index.encoder.model, is_shared=True)
+    index.add(*_arguments(records, list(records)))
