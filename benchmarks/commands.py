@@ -15,9 +15,8 @@ from likewise import Index, Labeller, Matcher
 from .harness import Bench
 from .made_up import LONG, SHORT, MadeUp, write_csv
 from .speed import int8, student
+from .tables import SIZES
 from .timing import command_run, fastest
-
-SIZES = {"short": (10, 10_000, 100_000), "long": (10, 200, 2000)}
 
 
 class Job(NamedTuple):

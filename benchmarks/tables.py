@@ -8,15 +8,19 @@ from typing import Any
 
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
+# The rows that each command is timed on, by the length of their texts.
+SIZES = {"short": (10, 10_000, 100_000), "long": (10, 200, 2000)}
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
-    "no conflicts": "likewise, `--no-conflicts`",
     "default": "likewise, default",
     "cross": "likewise, cross-encoder",
     "quick": "likewise, `quick`",
     "int8": "likewise, default, int8",
+    "bf16": "likewise, default, `--dtype bfloat16`",
+    "one-layer int8": "likewise, distilled to one layer, int8",
     "student": "likewise, distilled",
     "student int8": "likewise, distilled, int8",
+    "CrossEncoder": "sentence-transformers, cross-encoder",
     "OnlineContrastiveLoss": "sentence-transformers, bi-encoder",
 }
 
@@ -262,32 +266,50 @@ def collections() -> Rows:
     found = results("scale")
     if own := found.get("search_time"):
         yield "one query against 5,000 texts", "; ".join(f"{name} {time:.0f} ms" for name, time in own.items())
-    if own := found.get("search_quality"):
-        yield "the best of all 5,000 is in the top ten", f"{own['best_in_top_ten']:.0%} of queries"
-        yield "an index, for each text", f"{own['bytes_per_text']:,} bytes"
-    if own := results("speed").get("prediction", {}).get("dedupe"):
-        ours = "; ".join(f"{name} {own[name]:.1f} s" for name in ("int8", "student int8"))
-        yield "`dedupe` of 10,000 texts", f"{ours}; the peer's paraphrase mining on int8 {own['peer']:.1f} s"
-    if own := found.get("dedupe_quality"):
-        yield (
-            "F1 of sharing a cluster, int8",
-            "{clusters:.3f}, against {direct:.3f} for scoring the pairs".format(**own),
-        )
+    for title, own in per_set("scale", "search quality"):
+        yield f"{title}: the best of all 5,000 is in the top ten", f"{own['best_in_top_ten']:.0%} of queries"
+        yield f"{title}: an index, for each text", f"{own['bytes_per_text']:,} bytes"
+
+
+def dedupe() -> Rows:
+    yield "tool", "seconds", "F1 of sharing a cluster"
+    peers = {"paraphrase_mining": "sentence-transformers, paraphrase mining on ONNX int8", "semhash": "semhash"}
+    for name, own in sorted(results("scale").get("dedupe", {}).items(), key=lambda each: -each[1]["seconds"]):
+        model, is_quick = name.removesuffix(", quick"), name.endswith(", quick")
+        title = (MODELS | peers)[model] + ", `--quick`" * is_quick
+        yield title, f"{own['seconds']:.1f}", f"{own['f1']:.3f}" if "f1" in own else ""
+
+
+def commands() -> Rows:
+    found, sizes = results("commands"), [(length, count) for length, counts in SIZES.items() for count in counts]
+    yield "command", *(f"{count:,} {length}" for length, count in sizes)
+
+    def cell(name: str, length: str, count: int) -> str:
+        command, call = (found.get(f"{length}/{count}/{name}/{interface}") for interface in ("command", "python"))
+        if not command:
+            return ""
+        memory = f", {command['peak_gb']:.1f} GB" * (count > 10)
+        return f"{command['seconds']:.1f}" + (f" ({call['seconds']:.2f})" if call else "") + memory
+
+    for name in sorted({key.split("/")[2] for key in found if "/" in key}):
+        yield f"`{name}`", *(cell(name, *size) for size in sizes)
 
 
 def growth() -> Rows:
-    yield "job", "rows", "seconds", "peak memory"
+    yield "job", "rows", "seconds", "peak memory", "copies found"
     runs = [
-        (f"`{job}`", f"{int(count):,}", own)
+        (f"`{job}`", f"{count:,}", own)
         for job in ("index", "dedupe")
-        for count, own in results("scale").get(f"growth/{job}", {}).items()
+        for count in (100_000, 1_000_000)
+        if (own := results("scale").get(f"growth/{job}/{count}"))
     ]
     links = {f"{key}/time": title for key, title in TABLE_PAIRS.items()} | {"large": "100,000 against 100,000"}
     runs += [
         ("`link`, the starter", title, own) for key, title in links.items() if (own := results("linking").get(key))
     ]
     for job, size, own in runs:
-        yield job, size, f"{own['seconds']:.0f}", f"{own['peak_gb']:.2f} GB"
+        found = f"{own['copies_found']:.1%}" if "copies_found" in own else ""
+        yield job, size, f"{own['seconds']:.0f}", f"{own['peak_gb']:.2f} GB", found
 
 
 def serving() -> Rows:
@@ -320,6 +342,18 @@ TABLES: dict[str, Callable[[], Rows]] = {
     for table in (
         *(against_peer, peer_search, options, long_texts, long_rules, quora_rows, claims),
         *(graded, further, precision, near_misses, single_figures, linking),
-        *(headline, machine, training, prediction, collections, growth, serving, serving_memory, start_up),
+        *(
+            headline,
+            machine,
+            training,
+            prediction,
+            collections,
+            dedupe,
+            growth,
+            commands,
+            serving,
+            serving_memory,
+            start_up,
+        ),
     )
 }

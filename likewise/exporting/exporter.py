@@ -49,9 +49,8 @@ def _convert(scorer: ModelScorer, int8: bool) -> ModelScorer:
         for name, value in json.loads(model.config.to_json_string()).items()
         if name not in _FOR_TRANSFORMERS
     }
-    settings = SavedSettings(
-        saved | {"runtime": "onnx", "state_size": model.config.hidden_size, "id2label": model.config.id2label}
-    )
+    saved |= {"runtime": "onnx", "sums_fit_int16": True}
+    settings = SavedSettings(saved | {"state_size": model.config.hidden_size, "id2label": model.config.id2label})
     files = {ENCODER_GRAPH: encoder.SerializeToString(), HEAD_GRAPH: head.SerializeToString()}
     files |= {TABLES: model.detail_reader.packed} if model.detail_reader else {}
     exported = ModelScorer(OnnxBackend(settings, files), scorer.tokenizer)

@@ -43,9 +43,22 @@ def _lookup(table: str, ids: str, output: str) -> list[Any]:
     ]
 
 
-def _in_int8(name: str, values: np.ndarray, axis: int) -> dict[str, np.ndarray]:
-    scale = np.maximum(np.abs(values).max(axis, keepdims=bool(axis)), 1e-12) / _LEVELS
+def _in_int8(name: str, values: np.ndarray, largest: np.ndarray) -> dict[str, np.ndarray]:
+    scale = np.maximum(largest, 1e-12) / _LEVELS
     return {f"{name}.int8": np.rint(values / scale).astype(np.int8), f"{name}.scale": scale}
+
+
+def _table_in_int8(name: str, table: np.ndarray) -> dict[str, np.ndarray]:
+    return _in_int8(name, table, np.abs(table).max(1, keepdims=True))
+
+
+def _weight_in_int8(name: str, weight: np.ndarray) -> dict[str, np.ndarray]:
+    """x86 without VNNI adds each two neighbouring products in 16 bits.
+
+    That can't overflow if the two weights' sum fits in 8, which costs far less than giving up a bit of every weight.
+    """
+    sums = np.add.reduceat(weight, np.arange(0, len(weight), 2))
+    return _in_int8(name, weight, np.maximum(np.abs(weight).max(0), np.abs(sums).max(0)))
 
 
 def quantize(proto: Any) -> None:
@@ -62,14 +75,14 @@ def quantize(proto: Any) -> None:
     nodes, quantized = [], set()
     for node in graph.node:
         if node.op_type == "Gather" and node.input[0] in weights and weights[node.input[0]].dims[0] >= _LEAST_WORDS:
-            constants |= _in_int8(node.input[0], numpy_helper.to_array(weights[node.input[0]]), axis=1)
+            constants |= _table_in_int8(node.input[0], numpy_helper.to_array(weights[node.input[0]]))
             nodes += _lookup(node.input[0], node.input[1], node.output[0])
             continue
         if node.op_type != "MatMul" or node.input[1] not in weights:
             nodes.append(node)
             continue
         inputs, weight = node.input
-        constants |= _in_int8(weight, numpy_helper.to_array(weights[weight]), axis=0)
+        constants |= _weight_in_int8(weight, numpy_helper.to_array(weights[weight]))
         # The operator's default, but without it ONNX Runtime 1.24 to 1.28 aborts on x86 without VNNI.
         constants[f"{weight}.zero"] = np.zeros(weights[weight].dims[1], dtype=np.int8)
         nodes += [] if inputs in quantized else _quantize_tokens(inputs)

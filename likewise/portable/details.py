@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -121,13 +122,12 @@ def _of_codes(first: Wording, second: Wording) -> list[Finding]:
     return []
 
 
-def _grams(wording: Wording, size: int) -> set[tuple[str, ...]]:
-    letters = [atom for atom in wording.atoms if atom.isalnum()]
-    return set(zip(*(letters[at:] for at in range(size)), strict=False))
-
-
-def _containment(first: set[tuple[str, ...]], second: set[tuple[str, ...]]) -> float:
-    return len(first & second) / max(1, min(len(first), len(second)))
+def _overlaps(first: Wording, second: Wording) -> list[float]:
+    """For runs of two words and of three: the share of them that the side with fewer finds in the other."""
+    a, b = (list(filter(str.isalnum, side.atoms)) for side in (first, second))
+    twos = set(pairwise(a)), set(pairwise(b))
+    threes = set(zip(a, a[1:], a[2:], strict=False)), set(zip(b, b[1:], b[2:], strict=False))
+    return [len(ours & theirs) / max(1, min(len(ours), len(theirs))) for ours, theirs in (twos, threes)]
 
 
 def _codes(first: Wording, second: Wording) -> tuple[int, int]:
@@ -251,7 +251,6 @@ class _Comparison:
         )
         named, left = sorted(map(len, self.names)), min(map(len, self.numbers))
         counts = len(self.synonyms), *named, names, numbers, left, *_codes(first, second)
-        overlaps = (_containment(_grams(first, size), _grams(second, size)) for size in (2, 3))
         lengths = sorted((len(first.atoms) + 1, len(second.atoms) + 1))
         moves = order.longest_run, order.moved, order.neighbours_swapped
         is_whole = not (has_conflict or any(self.rest))
@@ -259,7 +258,7 @@ class _Comparison:
             *shares,
             float(is_whole),
             *map(math.log1p, counts),
-            *overlaps,
+            *_overlaps(first, second),
             *map(math.log1p, moves),
             lengths[0] / lengths[1],
         ]

@@ -12,6 +12,7 @@ _MOST_COMPARED = 8
 # "Indian" is of India, and "Germany" of the Germans.
 _OF_A_PLACE = ("n", "ns", "an", "ian", "ese", "i", "y")
 _PARTICLES = ("on", "off", "in", "out", "up", "down")
+_NO_MARKS = frozenset[str]()
 
 WordPair = tuple[Word, Word]
 
@@ -30,7 +31,8 @@ def is_named(word: Word) -> bool:
 def _are_spellings(first: Word, second: Word) -> bool:
     """A slip of the finger, or forms of one stem. Two names are two things, however alike."""
     a, b = first.text, second.text
-    if min(len(a), len(b)) < 4:
+    # Whatever is allowed below leaves one end of a word as it is.
+    if min(len(a), len(b)) < 4 or (a[0] != b[0] and a[-1] != b[-1]):
         return False
     if first.entry.is_known != second.entry.is_known and _within_one_edit(a, b):
         return True
@@ -79,6 +81,14 @@ def _only_in(wording: Wording, other: Wording, lexicon: Lexicon) -> list[Word]:
     return [_with_particle(word, wording, lexicon) for word in kept if word.text not in parts]
 
 
+def _content(words: list[Word]) -> list[Word]:
+    return [word for word in words if word.entry.role == CONTENT]
+
+
+def _senses_of(words: list[Word]) -> frozenset[str]:
+    return _NO_MARKS.union(*[word.entry.senses for word in words])
+
+
 class Leftovers:
     """The words of each side that the other lacks. Each step takes out the pairs that it explains."""
 
@@ -90,9 +100,12 @@ class Leftovers:
     def are_few(self) -> bool:
         return max(len(self.first), len(self.second)) <= _MOST_COMPARED
 
-    def take(self, related: Callable[[Word, Word], object], among: Callable[[Word], object]) -> list[WordPair]:
-        pairs, others = [], [word for word in self.second if among(word)]
-        for word in [word for word in self.first if among(word)] if others else ():
+    def take(
+        self, related: Callable[[Word, Word], object], among: Callable[[list[Word]], list[Word]]
+    ) -> list[WordPair]:
+        """`among` picks the words of a side that could be related to any, so that few pairs are tried."""
+        pairs, others = [], among(self.second)
+        for word in among(self.first) if others else ():
             if partner := next((other for other in others if related(word, other)), None):
                 pairs.append((word, partner))
                 self.first.remove(word)
@@ -102,12 +115,12 @@ class Leftovers:
 
     def _differ_by_prefix(self, first: Word, second: Word) -> bool:
         a, b = first.entry.key, second.entry.key
-        stem = len(commonprefix([a[::-1], b[::-1]]))
+        stem = len(commonprefix([a[::-1], b[::-1]])) if a[-3:] == b[-3:] else 0
         for length in range(stem, max(2, stem - 2), -1):
             prefixes = a[:-length], b[:-length]
             if prefixes in self.lexicon.contrasting_prefixes and (all(prefixes) or a[-length:] in self.lexicon.english):
                 return all(prefixes) or length > 3 or "un" in prefixes
-        return {a.replace("less", "ful"), b.replace("less", "ful")} in ({a}, {b}) and "less" in a + b
+        return "less" in a + b and {a.replace("less", "ful"), b.replace("less", "ful")} in ({a}, {b})
 
     def _are_opposed(self, first: Word, second: Word) -> bool:
         a, b = first.entry, second.entry
@@ -120,23 +133,31 @@ class Leftovers:
         return any(ours[first.place + step :][:1] == theirs[second.place + step :][:1] for step in (-1, 1))
 
     def opposites(self) -> list[WordPair]:
-        pairs = self.take(self._are_opposed, lambda word: word.entry.senses or word.entry.opposed)
-        return pairs + (self.take(self._differ_by_prefix, lambda word: len(word.text) > 2) if self.are_few else [])
+        opposed = _NO_MARKS.union(*[word.entry.opposed for word in self.first + self.second])
+        pairs = self.take(
+            self._are_opposed,
+            lambda side: [word for word in side if word.entry.opposed or not opposed.isdisjoint(word.entry.senses)],
+        )
+        if self.are_few:
+            pairs += self.take(self._differ_by_prefix, lambda side: [word for word in side if len(word.text) > 2])
+        return pairs
 
     def rivals(self, kind: str) -> list[WordPair]:
         """Members of one "date" or "family" list."""
-        return self.take(lambda a, b: _exclude_each_other(a, b, kind), lambda word: word.entry.members)
+        return self.take(
+            lambda a, b: _exclude_each_other(a, b, kind), lambda side: [word for word in side if word.entry.members]
+        )
 
     def synonyms(self) -> list[WordPair]:
         def agree(first: Word, second: Word) -> bool:
             is_shared = not first.entry.senses.isdisjoint(second.entry.senses)
             return is_shared and not (self._are_opposed(first, second) or _exclude_each_other(first, second, ""))
 
-        return self.take(agree, lambda word: word.entry.senses)
+        shared = _senses_of(self.first) & _senses_of(self.second)
+        return self.take(agree, lambda side: [word for word in side if not shared.isdisjoint(word.entry.senses)])
 
     def spellings(self) -> list[WordPair]:
-        return self.take(_are_spellings, lambda word: word.entry.role == CONTENT) if self.are_few else []
+        return self.take(_are_spellings, _content) if self.are_few else []
 
     def content(self) -> tuple[list[Word], list[Word]]:
-        first, second = ([word for word in side if word.entry.role == CONTENT] for side in (self.first, self.second))
-        return first, second
+        return _content(self.first), _content(self.second)

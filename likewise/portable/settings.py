@@ -88,7 +88,13 @@ FIELDS = tuple(Settings.__annotations__)
 
 
 class SavedSettings(Settings):
-    """A config.json, read without transformers."""
+    """A config.json, read without transformers.
+
+    Attributes:
+        sums_fit_int16: whether an export's int8 weights were scaled so that no processor's fast product overflows.
+    """
+
+    sums_fit_int16 = False
 
     def __init__(self, saved: dict[str, Any]) -> None:
         vars(self).update(saved)

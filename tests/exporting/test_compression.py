@@ -4,9 +4,12 @@ import re
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 import likewise
 from likewise import LikewiseError, Matcher, read_pairs
+from likewise.exporting.quantization import _weight_in_int8
 from likewise.training.imitation import imitate
 from likewise.training.workflows.distill import mine_pairs
 from tests.cards import assert_card_matches_metrics, run_snippets
@@ -52,6 +55,14 @@ def test_an_int8_export_is_close_independent_of_its_batch_and_publishable(traine
     assert exported.index(HEADLINES).search(HEADLINES[7])[0][0].position == 7
     with pytest.raises(LikewiseError, match="already an export"):
         likewise.export(exported, tmp_path / "again")
+
+
+@given(st.integers(1, 9), st.integers(0, 1000))
+def test_no_two_neighbouring_weights_can_overflow_16_bits(rows, seed):
+    weight = np.random.default_rng(seed).normal(size=(rows, 20)).astype(np.float32)
+    levels, scale = _weight_in_int8("w", weight).values()
+    np.testing.assert_allclose(levels * scale, weight, atol=0.501 * scale.max())
+    assert 255 * np.abs(np.add.reduceat(levels.astype(int), np.arange(0, rows, 2))).max() < 2**15
 
 
 def test_a_student_has_fewer_layers_and_follows_its_teacher(folder, tmp_path, cli):

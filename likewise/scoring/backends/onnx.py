@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,23 +31,24 @@ def _has_vnni() -> bool:
     return about.exists() and "vnni" in about.read_text()
 
 
-def _session(graph: bytes) -> Any:
+def _session(graph: bytes, may_overflow: bool) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     # The cores are shared out by `Lanes`.
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
-    # On x86 without VNNI the fast int8 product overflows. The safe one runs at half the speed.
-    options.add_session_config_entry("session.x64quantprecision", "0" if _has_vnni() else "1")
+    # On x86 without VNNI the fast int8 product can overflow, and the safe one is slower.
+    options.add_session_config_entry("session.x64quantprecision", "1" if may_overflow and not _has_vnni() else "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 class _Graph:
     """Lanes that share a session run a fifth slower, so each gets its own for as long as the copies stay small."""
 
-    def __init__(self, content: bytes) -> None:
-        self.content, self.first = content, _session(content)
+    def __init__(self, content: bytes, may_overflow: bool = False) -> None:
+        self.size, self.new_session = len(content), partial(_session, content, may_overflow)
+        self.first = self.new_session()
         self.inputs = [each.name for each in self.first.get_inputs()]
         self.idle, self.copies = [self.first], count(2)
 
@@ -54,7 +56,7 @@ class _Graph:
         try:
             return self.idle.pop()
         except IndexError:
-            return _session(self.content) if next(self.copies) * len(self.content) <= _BYTES_IN_COPIES else self.first
+            return self.new_session() if next(self.copies) * self.size <= _BYTES_IN_COPIES else self.first
 
     def __call__(self, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         # A graph lacks any input that it doesn't use.
@@ -70,7 +72,8 @@ class OnnxBackend:
     def __init__(self, settings: SavedSettings, files: dict[str, bytes]) -> None:
         require_extra("onnx", "An export", "onnxruntime")
         self.settings, self.files = settings, files
-        self.encoder, self.head = _Graph(files[ENCODER_GRAPH]), _Graph(files[HEAD_GRAPH])
+        self.encoder = _Graph(files[ENCODER_GRAPH], may_overflow=not settings.sums_fit_int16)
+        self.head = _Graph(files[HEAD_GRAPH])
         self.detail_reader = (
             DetailReader(files[TABLES], settings.unk_token_id, settings.details) if settings.details else None
         )
