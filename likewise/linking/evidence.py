@@ -1,12 +1,13 @@
 """The candidate pairs of one table or two, and all that is known of any pair."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from ..data.record_sets import RecordSet
 from ..portable.arrays import logit
+from ..portable.ragged import Texts
 from ..scoring.protocol import Scorer
 from ..search import vectors
 from ..search.judging import Judging
@@ -47,6 +48,7 @@ class Pool:
         self.texts = [text for table in tables for text in table.texts]
         self.vectors = _embedded(scorer, self.fields.main, tick, progress)
         self.is_blank = np.array([not text for text in self.texts])
+        self._states: Texts | None = None
 
     def _near(self, asking: slice, among: slice, count: int) -> np.ndarray:
         found = vectors.nearest(self.vectors[among], self.vectors[asking], count)[0]
@@ -70,19 +72,19 @@ class Pool:
         cosines = [np.einsum("ij,ij->i", *(self.vectors[side].astype(np.float32) for side in part.T)) for part in parts]
         return self.fields.compare(*pairs.T) | {"encoder": np.concatenate(cosines)}
 
-    @cached_property
-    def _judging(self) -> Judging:
-        """In one table each text stands in a dozen candidates, so its states are worth keeping."""
-        keeps_states = len(self.tables) == 1 and Store.keeps_states(self.scorer, self.texts)
-        states = Store(self.scorer, self.texts, self.progress).states if keeps_states else None
-        return Judging(self.scorer, self.scorer.decision, self.texts, states, self.progress)
+    def _judging(self, pair_count: int) -> Judging:
+        """The texts' states are worth keeping once each is wanted twice."""
+        if self._states is None and pair_count > len(self.texts) and Store.keeps_states(self.scorer, self.texts):
+            self._states = Store(self.scorer, self.texts, self.progress).states
+        return Judging(self.scorer, self.scorer.decision, self.texts, self._states, self.progress)
 
     def model_logits(self, pairs: np.ndarray, heads: list[int], tick: Tick) -> np.ndarray:
         """How far the least convinced of these heads stands above its threshold."""
         decision, parts = self.scorer.decision, [np.zeros(0)]
         cuts = np.array([decision.threshold(head) for head in decision.heads])
+        judging = self._judging(len(pairs))
+        judge = judging.either_way if len(self.tables) == 1 else judging
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            judge = self._judging.either_way if len(self.tables) == 1 else self._judging
             said = judge(pairs[start : start + _PAIRS_AT_ONCE]).probabilities
             parts.append((logit(said.clip(1e-7, 1 - 1e-7)) - logit(cuts.clip(1e-6, 1 - 1e-6)))[:, heads].min(1))
             tick(len(said))

@@ -1,5 +1,6 @@
 """Runs an encoder and a head over any number of texts or pairs, each distinct one once and in bounded memory."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -14,7 +15,7 @@ from .preparing import Prepared
 from .protocol import Backend
 
 # Tokens whose states are held at once.
-_HELD_TOKENS = 400_000
+_HELD_TOKENS = 200_000
 _HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 16
 
 Head = Callable[[Side, Side, np.ndarray], np.ndarray]
@@ -118,11 +119,15 @@ def _run_block(
 
 def run_pairs(backend: Backend, reader: Reader, head: Head, prepared: Prepared) -> np.ndarray:
     """What `head` makes of each pair, once it is encoded."""
-    settings, numbers = backend.settings, dict[KeyPair, int]()
+    settings = backend.settings
     # In one order, a swapped pair gets not just a close answer but the same one.
     ordered = (sorted(pair) if settings.symmetric else pair for pair in prepared.tokens)
-    places = np.array([numbers.setdefault((tuple(first), tuple(second)), len(numbers)) for first, second in ordered])
-    pairs, members, results = list(numbers), [], []
+    keys = [(tuple(first), tuple(second)) for first, second in ordered]
+    # The pairs of a rarer text stand together, so that only the few common texts are encoded in several blocks.
+    uses = Counter(text for pair in keys for text in pair)
+    pairs = sorted(set(keys), key=lambda pair: (min(pair, key=uses.__getitem__), pair))
+    numbers = {pair: number for number, pair in enumerate(pairs)}
+    places, members, results = np.array([numbers[pair] for pair in keys]), [], []
     for block in _blocks(pairs, shares_texts=not settings.is_cross):
         members.append(rows := np.flatnonzero((places >= block.start) & (places < block.stop)))
         results.append(

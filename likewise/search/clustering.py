@@ -50,9 +50,23 @@ def _neighbours(
         lambda: nearest(store.vectors[known], store.vectors[queries], count + 1), store.vectors, among, count, asking
     )
     owners = store.owners.astype(np.int32)
-    return np.column_stack(
-        [np.repeat(owners[queries], places.shape[1]), owners[known][places].ravel()]
-    ), cosines.ravel()
+    pairs = np.column_stack([np.repeat(owners[queries], places.shape[1]), owners[known][places].ravel()])
+    if len(store.owners) == len(store.texts):
+        return pairs, cosines.ravel()
+    return _nearest_of_each(pairs, cosines.ravel(), count + 1)
+
+
+def _each_once(pairs: np.ndarray) -> np.ndarray:
+    return np.sort(np.unique(pairs.view(np.int64), return_index=True)[1])
+
+
+def _nearest_of_each(pairs: np.ndarray, cosines: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each window of a text finds neighbours, and the text keeps no more of them than a short one does."""
+    order = np.lexsort([-cosines, pairs[:, 0]])
+    order = order[_each_once(pairs[order])]
+    askers = pairs[order, 0]
+    order = order[np.arange(len(order)) - np.searchsorted(askers, askers) < count]
+    return pairs[order], cosines[order]
 
 
 def _as_edges(pairs: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +74,7 @@ def _as_edges(pairs: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.nd
     order = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
     order = order[np.argsort(-cosines[order], kind="stable")]
     edges = np.sort(pairs[order], axis=1)
-    firsts = np.sort(np.unique(edges.view(np.int64), return_index=True)[1])
+    firsts = _each_once(edges)
     return edges[firsts], cosines[order[firsts]]
 
 

@@ -150,3 +150,11 @@ def test_quick_judges_fewer_pairs_and_still_joins_close_copies(bi, monkeypatch):
 def test_a_rows_fault_is_told_once_when_fields_are_compared(trained, cli, tmp_path):
     file = write_rows(tmp_path / "rows.csv", [["id", "name", "city"], [1, "storm", "a"], [2, "", ""], [3, "toy", "b"]])
     assert cli("dedupe", trained("bi"), file).err.count("a text is missing") == 1
+
+
+def test_a_long_text_is_judged_against_no_more_others_than_a_short_one(bi, monkeypatch):
+    order, counts, real = np.random.default_rng(0).permutation, [], Judging._scores
+    texts = [" ".join(order(HEADLINES)[:25]) for _ in range(60)]
+    monkeypatch.setattr(Judging, "_scores", lambda self, *given: counts.append(len(given[0])) or real(self, *given))
+    clusters = bi.dedupe([*texts, f"{texts[7]} today"], threshold=0.0001)
+    assert clusters[7] == clusters[-1] and counts[0] <= 10 * 61
