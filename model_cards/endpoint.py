@@ -47,7 +47,9 @@ def _requirements(scorer: Scorer) -> list[str]:
     for model in scorer.models:
         names |= {"torch", "transformers"} if model.trainable else {"onnxruntime"}
     bounds = (line.partition(";")[0] for line in requires(_PACKAGE) or ())
-    return [*sorted(line for line in bounds if re.split(r"[<>=]", line)[0] in names), *splitter]
+    needed = sorted(line for line in bounds if re.split(r"[<>=]", line)[0] in names)
+    # Version 1 of tokenizers has another API, and without transformers nothing else holds it back.
+    return [*(f"{line},<1" if line.startswith("tokenizers") else line for line in needed), *splitter]
 
 
 def write_endpoint_files(scorer: Scorer, folder: Path, published: Path) -> None:

@@ -53,7 +53,8 @@ def _empty(table: Table) -> LikewiseError:
 def _all_fields(table: Table, options: ReadOptions) -> Fields:
     columns = Columns(table, options)
     id_column = columns.id()
-    fields = tuple(at for at in range(len(table.columns)) if at != id_column and columns.samples[at])
+    filled = (at for at in range(len(table.columns)) if at != id_column and columns.samples[at])
+    fields = tuple(at for at in filled if not columns.counts_rows(at))
     if not fields:
         raise _empty(table)
     if len(fields) > 1:
@@ -103,7 +104,10 @@ def fields_alone(table: Table, options: ReadOptions) -> Fields:
     """For finding duplicates. Beside a column that plainly is the text, a date or an agent says nothing of them."""
     columns = Columns(table, options)
     if options.text or len(columns.likely_texts()) == 1:
-        return columns.single_text()
+        (at, *_) = fields = columns.single_text()
+        if not options.text and len(columns.others()) > 1:
+            note(f"{table.name}: comparing the column {table.columns[at][:30]!r} alone. --text chooses, and repeats.")
+        return fields
     return _all_fields(table, options)
 
 

@@ -42,6 +42,10 @@ class Columns:
     def others(self, taken: tuple[int, ...] = ()) -> list[int]:
         return [at for at, name in enumerate(self.names) if at not in taken and not names.is_id(name)]
 
+    def counts_rows(self, at: int) -> bool:
+        """Whether it is a column of row numbers without a name of its own, such as pandas saves."""
+        return names.is_unnamed(self.names[at]) and all(str(cell).strip().isdecimal() for cell in self.samples[at])
+
     def holding_text(self, taken: tuple[int, ...] = ()) -> list[int]:
         worded = [at for at in self.others(taken) if sum(map(is_value, self.samples[at])) < len(self.samples[at]) / 2]
         return [at for at in worded if not names.is_label(self.names[at])]

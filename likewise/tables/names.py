@@ -52,6 +52,10 @@ def is_id(name: str) -> bool:
     return bool(_ID.fullmatch(name.strip()))
 
 
+def is_unnamed(name: str) -> bool:
+    return bool(re.fullmatch(r"(?i)(unnamed: \d+(\.\d+)?)?", name.strip()))
+
+
 def are_one_head(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether each is a lone head, and one's name says no more than "these match", so that it stands for the other."""
     return len(first) == len(second) == 1 and not _GENERAL_LABELS.isdisjoint(map(plain, (*first, *second)))

@@ -3,8 +3,10 @@ import pandas as pd
 import pytest
 
 from likewise import LikewiseError, Matcher
+from likewise.data.record_sets import read_both
 from likewise.linking.fields import amount
 from likewise.linking.refitting import refit
+from likewise.tables.options import ReadOptions
 from tests.tiny import EXAMPLES, read_rows, write_rows
 
 SHOP, SUPPLIER = EXAMPLES / "shop.csv", EXAMPLES / "supplier.csv"
@@ -141,3 +143,11 @@ def test_few_answers_nudge_the_prior_and_many_overrule_it():
     inputs = np.random.default_rng(0).normal(size=(2000, 1))
     few, many = (refit(inputs[:n], inputs[:n, 0] < 0, np.array([3.0]), np.array([0.5]))[0] for n in (3, 2000))
     assert 2 < few < 3 and many < 0
+
+
+@pytest.mark.parametrize("name", ["", "Unnamed: 0"])
+def test_row_numbers_that_pandas_saved_are_no_field(name, tmp_path):
+    rows = [[name, "id", "name", "price"], *([at, f"p{at}", f"toy {at}", 9] for at in range(5))]
+    file = write_rows(tmp_path / "rows.csv", rows)
+    left, _ = read_both(file, file, ReadOptions())
+    assert list(left.fields) == ["name", "price"]
