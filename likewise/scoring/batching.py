@@ -16,7 +16,7 @@ from .protocol import Backend
 
 # Tokens whose states are held at once.
 _HELD_TOKENS = 200_000
-_HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 16
+_HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 4
 
 Head = Callable[[Side, Side, np.ndarray], np.ndarray]
 Key = tuple[int, ...]
@@ -85,7 +85,9 @@ def compare(
 
     lengths = texts.lengths(rows)
     lanes = backend.lanes(int(lengths.sum()))
-    batches = list(batches_under(max(_HEAD_TOKENS, lanes.most_tokens // 8), *lengths.T))
+    # Padding about doubles the tokens of a small batch.
+    budget = lanes.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, lanes.most_tokens // 8))
+    batches = list(batches_under(budget, *lengths.T))
     return np.concatenate(lanes.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
 
 

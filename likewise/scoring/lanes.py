@@ -4,7 +4,8 @@ That beats sharing each job among the cores: its numbers stay in the core's cach
 which holds the interpreter, the others are in the runtime, which doesn't.
 """
 
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,12 @@ from typing import Any
 Job = Callable[[], Any]
 
 CORE_TOKENS = 512
+_this_thread = threading.local()
+
+
+def lane_number() -> int:
+    """Of the lane that calls it, from 0."""
+    return getattr(_this_thread, "lane", 0)
 
 
 @dataclass(frozen=True)
@@ -26,12 +33,16 @@ class Lanes:
 
     count: int
     most_tokens: int = CORE_TOKENS
-    on_start: Job | None = None
+    on_start: Job = lambda: None
     on_end: Job = lambda: None
 
     def job_size(self, total: int, most: int) -> int:
         """Little work is still shared among all lanes."""
         return min(most, 1 + total * 9 // (8 * self.count)) if self.count > 1 else most
+
+    def _start(self, numbers: Iterator[int]) -> None:
+        _this_thread.lane = next(numbers)
+        self.on_start()
 
     def run(self, jobs: Sequence[Job], meanwhile: Sequence[Job] = ()) -> list[Any]:
         """The results of `jobs`. Those `meanwhile` give none, and are spread evenly among the others."""
@@ -40,7 +51,7 @@ class Lanes:
             return [job() for job in every][: len(jobs)]
         places = [at / len(kind) for kind in (jobs, meanwhile) for at in range(len(kind))]
         # New threads each time, because those of a pool would not outlive a fork.
-        pool = ThreadPoolExecutor(self.count, initializer=self.on_start)
+        pool = ThreadPoolExecutor(self.count, initializer=self._start, initargs=(iter(range(self.count)),))
         try:
             futures = {at: pool.submit(every[at]) for at in sorted(range(len(every)), key=places.__getitem__)}
             return [futures[at].result() for at in range(len(every))][: len(jobs)]

@@ -10,12 +10,12 @@ from ..scoring.decision import Decision
 from ..scoring.protocol import Scorer
 from ..terminal import counting
 from .judging import Judging
-from .linkage import PAIRS_AT_ONCE, CompleteLinkage, Edge, Judge, numbered
+from .linkage import MOST_CHECKED, PAIRS_AT_ONCE, CompleteLinkage, Edge, Judge, numbered
 from .progress import Progress
 from .store import Store
 from .vectors import nearest
 
-_NEIGHBOURS, _QUICK_NEIGHBOURS = 10, 3
+_NEIGHBOURS, _QUICK_NEIGHBOURS, _QUICKLY_CHECKED = 10, 2, 2
 _ALL_JUDGED_UP_TO, _SAMPLED = 8000, 2000
 # In cosines: how far below the sample's loosest matches pairs are still judged, and from where they always are.
 _SLACK, _ALWAYS_JUDGED = 0.02, 0.8
@@ -140,7 +140,7 @@ def cluster(
         probabilities, matches, truncated = judging.either_way(np.array(edges, dtype=int).reshape(-1, 2))
         return (probabilities[:, deciding].min(1) * matches[:, deciding].all(1) * ~truncated).tolist()
 
-    linkage = CompleteLinkage(len(store.texts), strengths)
+    linkage = CompleteLinkage(len(store.texts), strengths, most_checked=_QUICKLY_CHECKED if is_quick else MOST_CHECKED)
     _link_all(store, linkage, is_quick, progress)
     cut = too_long(scorer, store.texts).tolist()
     numbers = {text_key(text): number for number, text in enumerate(store.texts)}

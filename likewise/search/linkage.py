@@ -5,24 +5,26 @@ from itertools import product
 
 import numpy as np
 
-# Of a cluster with more members than this, an even sample is compared with another cluster.
-_MOST_CHECKED = 32
-PAIRS_AT_ONCE = 8192
+MOST_CHECKED, PAIRS_AT_ONCE = 32, 8192
 
 Edge = tuple[int, int]
 # Gives each pair its probability if it matches, and 0 if it doesn't.
 Judge = Callable[[list[Edge]], list[float]]
 
 
-def _pairs_between(first: list[int], second: list[int]) -> list[Edge]:
-    samples = (members[:: -(-len(members) // _MOST_CHECKED)] for members in (first, second))
+def _pairs_between(first: list[int], second: list[int], most: int) -> list[Edge]:
+    samples = (members[:: -(-len(members) // most)] for members in (first, second))
     return [(min(pair), max(pair)) for pair in product(*samples)]
 
 
 class CompleteLinkage:
-    """Merges along the strongest edges, and only where every pair across the two clusters matches."""
+    """Merges along the strongest edges, and only where every pair across the two clusters matches.
 
-    def __init__(self, count: int, judge: Judge, apart: Sequence[Edge] = ()) -> None:
+    Of a cluster with more members than `most_checked`, an even sample is compared.
+    """
+
+    def __init__(self, count: int, judge: Judge, apart: Sequence[Edge] = (), most_checked: int = MOST_CHECKED) -> None:
+        self.most_checked = most_checked
         self.judge, self.strength, self.apart = judge, dict[Edge, float](), apart
         self.owner, self.members = list(range(count)), {row: [row] for row in range(count)}
 
@@ -56,7 +58,7 @@ class CompleteLinkage:
                 continue
             if busy.isdisjoint((first, second)):
                 busy.update((first, second))
-                proposals[first, second] = _pairs_between(self.members[first], self.members[second])
+                proposals[first, second] = _pairs_between(self.members[first], self.members[second], self.most_checked)
             else:
                 later.setdefault((first, second), edge)
         return proposals, list(later.values())

@@ -10,7 +10,9 @@ from ..terminal import counting
 
 # Up to here, comparing with every vector is as quick as a graph, and misses none.
 EXACT_UP_TO = 20_000
-_SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES = 2**24, 20_000, 8
+_SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES, _LEAST_QUERIES = 2**22, 20_000, 8, 64
+# Up to here, a pass for each neighbour is quicker than one partition.
+_TAKEN_ONE_BY_ONE = 12
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -24,6 +26,19 @@ def in_int8(vectors: np.ndarray) -> np.ndarray:
     return np.rint(127 * vectors / np.abs(vectors).max(1, keepdims=True, initial=1e-12)).astype(np.int8)
 
 
+def _highest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The places and values of each row's `count` highest. It may overwrite `scores`."""
+    if count > _TAKEN_ONE_BY_ONE:
+        places = scores.argpartition(-count, axis=1)[:, -count:].copy()
+        return places, np.take_along_axis(scores, places, axis=1)
+    rows, places = np.arange(len(scores)), np.empty((len(scores), count), dtype=int)
+    values = np.empty(places.shape, scores.dtype)
+    for rank in range(count):
+        places[:, rank] = best = scores.argmax(1)
+        values[:, rank], scores[rows, best] = scores[rows, best], -np.inf
+    return places, values
+
+
 def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     if known.dtype == np.int8 and len(queries) <= _FEW_QUERIES:
         # Turning the known vectors into floats would cost more than the comparison.
@@ -31,11 +46,11 @@ def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
 
         found = search(known, queries, count, MetricKind.Cos, exact=True, threads=1)
         return found.keys.astype(int).reshape(len(queries), count), 1 - found.distances.reshape(len(queries), count)
-    known, step, keys, cosines = unit(known), max(1, _SCORES_AT_ONCE // len(known)), [], []
+    known, step, keys, cosines = unit(known), max(_LEAST_QUERIES, _SCORES_AT_ONCE // len(known)), [], []
     for start in range(0, len(queries), step):
-        scores = unit(queries[start : start + step]) @ known.T
-        keys.append(scores.argpartition(-count, axis=1)[:, -count:].copy())
-        cosines.append(np.take_along_axis(scores, keys[-1], axis=1))
+        places, highest = _highest(unit(queries[start : start + step]) @ known.T, count)
+        keys.append(places)
+        cosines.append(highest)
     return np.concatenate(keys), np.concatenate(cosines)
 
 
@@ -82,6 +97,6 @@ def nearest_in_blocks(
         places, found = nearest(vectors, queries, count)
         keys, cosines = np.hstack([keys, own_keys[places]]), np.hstack([cosines, found])
         if keys.shape[1] > count:
-            best = cosines.argpartition(-count, axis=1)[:, -count:]
-            keys, cosines = np.take_along_axis(keys, best, axis=1), np.take_along_axis(cosines, best, axis=1)
+            best, cosines = _highest(cosines, count)
+            keys = np.take_along_axis(keys, best, axis=1)
     return keys, cosines

@@ -3,8 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from functools import partial
-from itertools import count
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +17,7 @@ from ...portable.reading import Row
 from ...portable.settings import SavedSettings
 from ...processes import thread_count
 from ...storage.layouts import ENCODER_GRAPH, EXPORT, HEAD_GRAPH, TABLES
-from ..lanes import CORE_TOKENS, Lanes
+from ..lanes import CORE_TOKENS, Lanes, lane_number
 from . import Placement
 
 ENCODER_INPUTS = ["ids", "sides"]
@@ -47,23 +46,14 @@ class _Graph:
     """Lanes that share a session run a fifth slower, so each gets its own for as long as the copies stay small."""
 
     def __init__(self, content: bytes, may_overflow: bool = False) -> None:
-        self.size, self.new_session = len(content), partial(_session, content, may_overflow)
-        self.first = self.new_session()
-        self.inputs = [each.name for each in self.first.get_inputs()]
-        self.idle, self.copies = [self.first], count(2)
-
-    def _take(self) -> Any:
-        try:
-            return self.idle.pop()
-        except IndexError:
-            return self.new_session() if next(self.copies) * self.size <= _BYTES_IN_COPIES else self.first
+        self.session = cache(lambda number: _session(content, may_overflow))
+        self.copies = max(1, _BYTES_IN_COPIES // len(content))
+        self.inputs = [each.name for each in self.session(0).get_inputs()]
 
     def __call__(self, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         # A graph lacks any input that it doesn't use.
-        given, session = dict(zip(names, arrays, strict=True)), self._take()
-        result = session.run(None, {name: given[name] for name in self.inputs})[0]
-        self.idle.append(session)
-        return result
+        given, session = dict(zip(names, arrays, strict=True)), self.session(lane_number() % self.copies)
+        return session.run(None, {name: given[name] for name in self.inputs})[0]
 
 
 class OnnxBackend:
