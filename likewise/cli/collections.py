@@ -30,17 +30,15 @@ def index(
 
     model, (file,) = model_and(arguments, "FILE")
     placement, overwrite = flag.taken_out(flags, flag.PLACEMENT), flags.pop("overwrite", False)
-    with folder_output(output, [INDEX], overwrite or add, [file], wait=add) as claimed:
+    with folder_output(output, [INDEX], overwrite or add, [file], wait=add):
         options = ReadOptions.of(flags)
     with open_table(file, options, single_texts=True) as table:
         records = Records(table, options, with_ids=True)
         if add:
             named = open_matcher(model, placement) if model else None
-            built = likewise.Index.load(output, named, writable=is_main_process(), **placement)
-            add_rows(built, records)
+            add_rows(likewise.Index.load(output, named, writable=is_main_process(), **placement), records, output)
         else:
-            built = build_index(lambda texts: open_matcher(model, placement, texts), records, claimed.path, overwrite)
-    show(f"Saved {output}: {len(built):,} texts, {built.bytes_per_text():,} bytes each, and a copy of the model.")
+            build_index(lambda texts: open_matcher(model, placement, texts), records, output, overwrite)
 
 
 def remove(index: flag.IndexFolder, ids: Annotated[list[str], Argument(help="The rows' ids.")]) -> None:

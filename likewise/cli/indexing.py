@@ -15,6 +15,7 @@ from ..storage.staging import kept_progress
 from ..tables.table import chunks_of
 from ..terminal import counting, is_main_process, rank
 from .destination import Load
+from .display import show
 
 _CHUNK_ROWS, _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 32_768, 100_000, 20_000_000
 
@@ -42,24 +43,31 @@ def _surveyed(records: Records) -> tuple[int, list[str]]:
     return count, sample
 
 
-def build_index(load: Load, records: Records, output: Path, overwrite: bool) -> Index:
+def _report(index: Index, output: str) -> None:
+    show(f"Saved {output}: {len(index):,} texts, {index.bytes_per_text():,} bytes each, and a copy of the model.")
+
+
+def build_index(load: Load, records: Records, output: str, overwrite: bool) -> None:
     """Streams, so memory doesn't grow with the file."""
     count, sample = _surveyed(records)
-    index, added = Index(load(sample).adapted(sample)), 0
-    with kept_progress(output) as folder:
+    index = Index(load(sample).adapted(sample))
+    with kept_progress(Path(output).expanduser().resolve()) as folder:
         assert folder
-        index.rows.collection = Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite")
-        with counting("Indexing", "text", count) as tick:
-            encoder = Encoder(index.encoder.model, Progress(folder, index.matcher.scorer), is_shared=True, tick=tick)
-            for entries in _chunks(records):
-                added += len(index.collection.add(entries, encoder))
-        note_known(count - added)
-        if is_main_process():
-            index.save(output, overwrite)
-    return index
+        with Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite") as index.rows.collection:
+            with counting("Indexing", "text", count) as tick:
+                encoder = Encoder(
+                    index.encoder.model, Progress(folder, index.matcher.scorer), is_shared=True, tick=tick
+                )
+                for entries in _chunks(records):
+                    index.collection.add(entries, encoder)
+            note_known(count - len(index))
+            if is_main_process():
+                index.save(output, overwrite)
+                _report(index, output)
 
 
-def add_rows(index: Index, records: Records) -> None:
+def add_rows(index: Index, records: Records, output: str) -> None:
     """All of them or none."""
     index.encoder = Encoder(index.encoder.model, is_shared=True)
     index.add(*_arguments(records, list(records)))
+    _report(index, output)

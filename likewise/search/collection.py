@@ -88,14 +88,19 @@ class Collection:
         self._version, self._blocks = None, list[Block]()
 
     @classmethod
-    def scratch(cls, width: int, file: Path) -> "Collection":
-        """An empty one in a file that needn't outlive a crash."""
+    @contextmanager
+    def scratch(cls, width: int, file: Path) -> Iterator["Collection"]:
+        """An empty one in a file that needn't outlive a crash. It holds texts, so it goes when the block ends."""
         file.parent.mkdir(parents=True, exist_ok=True)
         file.unlink(missing_ok=True)
         cls(width).write(file)
         collection = cls(width, file)
-        collection.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
-        return collection
+        try:
+            collection.db.executescript("PRAGMA synchronous = OFF; PRAGMA journal_mode = MEMORY;")
+            yield collection
+        finally:
+            collection.db.close()
+            file.unlink(missing_ok=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (self.width, self.db.serialize())

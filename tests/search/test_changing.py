@@ -111,7 +111,9 @@ def test_indexing_goes_on_after_an_interrupt(trained, cli, tmp_path, monkeypatch
     monkeypatch.setattr(encoding, "_CHARACTERS_AT_ONCE", 2000)
     monkeypatch.setattr(encoding.Encoder, "_encoded", interrupted_once)
     command = "index", trained("bi"), EXAMPLES / "headlines.csv", "-o", tmp_path / "index"
-    assert [cli(*command).code == 0 for _ in range(2)] == [False, True]
+    assert cli(*command).code != 0
+    assert {file.suffix for file in tmp_path.glob(".index.progress/*")} == {".npz"}
+    assert cli(*command).code == 0
     assert sum(encoded) == len(HEADLINES)
     assert [file.name for file in tmp_path.iterdir()] == ["index"]
     assert Index.load(tmp_path / "index").texts == HEADLINES
