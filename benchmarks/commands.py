@@ -45,7 +45,9 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
     labelled = write_csv(folder / "pairs.csv", ["text_a", "text_b", "label"], rows)
     single, left, right = (
         write_csv(folder / f"{name}.csv", ["text"], zip(column))
-        for name, column in zip(("texts", "left", "right"), (texts, *zip(*pairs, strict=True)), strict=True)
+        for name, column in zip(
+            ("texts", "left", "right"), (texts, *zip(*pairs[: count // 2], strict=True)), strict=True
+        )
     )
     table, saved, index = (["--output", folder / name, "--overwrite"] for name in ("out.csv", "model", "index"))
     answers, quick = folder / "answers.csv", {"backbone": encoder, "recipe": "quick"}

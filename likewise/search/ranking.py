@@ -11,11 +11,9 @@ from ..scoring.protocol import Scorer
 from ..tables.cells import rounded
 from .collection import Collection, Where
 from .encoding import Encoder
-from .shortlist import shortlist
+from .shortlist import reach_for, shortlist
 from .vectors import nearest_in_blocks
 
-# The nearest texts that the first stage looks at. Outside English, vectors blur the names that decide.
-_POOL_IN_ASCII, _POOL = 300, 1000
 _LEAST_JUDGED = 24
 
 
@@ -78,7 +76,7 @@ def _candidates(encoder: Encoder, collection: Collection, queries: list[str], as
     """For each query, the texts to judge, by their numbers. The query's own text comes first, if it is there."""
     vectors, owners = encoder.stacked(queries)
     judged = max(asked.candidates or _LEAST_JUDGED, asked.top_k if asked.candidates else asked.top_k * 3 // 2)
-    pools = [max(2 * judged, _POOL_IN_ASCII if query.isascii() else _POOL) for query in queries]
+    pools = [max(2 * judged, reach_for(query).pool) for query in queries]
     pool = judged if asked.candidates else max(pools)
     numbers, cosines = nearest_in_blocks(collection.vectors(asked.where), vectors, pool)
     chosen = []

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +12,21 @@ from ..portable.lexicon import HAN
 
 # A word, or two neighbouring Chinese characters.
 _TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
-_OVERLAP_WEIGHT, _CHARACTERS_READ = 0.5, 2000
+_CHARACTERS_READ = 2000
+
+
+class Reach(NamedTuple):
+    """How many of the nearest texts are looked at, and what shared terms weigh against the cosine."""
+
+    pool: int
+    overlap_weight: float
+
+
+def reach_for(query: str) -> Reach:
+    """Outside English, vectors blur the names that decide, and in Chinese most of all."""
+    if query.isascii():
+        return Reach(300, 0.5)
+    return Reach(4096, 4.0) if re.search(f"[{HAN}]", query) else Reach(1000, 0.5)
 
 
 def _terms(text: str) -> set[str]:
@@ -29,4 +44,4 @@ def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int)
     overlaps = np.array([math.fsum(map(weights.__getitem__, each)) for each in shared]) / (
         math.fsum(weights.values()) or 1
     )
-    return np.argsort(-(cosines + _OVERLAP_WEIGHT * overlaps), kind="stable")[:count].tolist()
+    return np.argsort(-(cosines + reach_for(query).overlap_weight * overlaps), kind="stable")[:count].tolist()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from likewise import Index, LikewiseError, Matcher
 from likewise.search.linkage import CompleteLinkage
+from likewise.search.shortlist import shortlist
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]
@@ -39,6 +40,11 @@ def test_search_encodes_only_a_few_candidates(trained, monkeypatch):
     monkeypatch.setattr(matcher.scorer.backend, "run_encoder", lambda batch: rows.extend(batch) or run(batch))
     assert index.search(f"{HEADLINES[40]} today")[0][0].position == 40
     assert len(rows) <= 26
+
+
+def test_in_chinese_shared_rare_words_outweigh_a_blurred_cosine():
+    texts, cosines = ["今天的天气很好", "明天的天气不错", "菅义伟再表决心：一定举办奥运"], np.array([0.7, 0.6, 0.3])
+    assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1) == [2]
 
 
 def test_a_cross_encoder_can_judge(trained):

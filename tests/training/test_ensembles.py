@@ -69,7 +69,7 @@ def test_the_search_keeps_members_that_help_and_drops_one_that_harms(trained, mo
         logits = signal * (2 * dev.labels - 1) + np.random.default_rng(seed).normal(0, 1.5, dev.labels.shape)
         matchers.append(Matcher.from_pretrained(trained("bi")))
         matchers[-1].scorer.settings.implies = []
-        scores = Scores(np.tile(logits, (2, 1)), np.zeros(2 * len(dev), dtype=bool))
+        scores = Scores(logits, np.zeros(len(dev), dtype=bool))
         monkeypatch.setattr(matchers[-1].scorer, "score", lambda _, scores=scores: scores)
     metrics = combine(matchers, dev, "mean", Goal()).metrics
     assert [candidate["chosen"] for candidate in metrics["ensemble"]["candidates"]] == [True, True, True, False]
