@@ -1,4 +1,4 @@
-"""Any number of texts, made of runs of words from real ones. The share of duplicates is the same at every size."""
+"""Any number of texts, made of runs of words from real ones."""
 
 import csv
 import random
@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .splits import Task
 
-SHORT, LONG = 3, 60
-_WORDS_IN_A_RUN = 4
+# In words: about 65 characters, and 1,300.
+SHORT, LONG = 12, 240
 
 
 def write_csv(file: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
@@ -19,15 +19,15 @@ def write_csv(file: Path, columns: Sequence[str], rows: Iterable[Sequence[object
 
 
 class MadeUp:
-    """A text is `runs` runs of four words: about 65 characters if it is short, and 1,300 if it is long."""
+    """The longer the `run`, the more texts of a large collection happen to be near copies of each other."""
 
-    def __init__(self, task: Task, runs: int = SHORT) -> None:
-        self.words, self.runs = " ".join(task.all_training_pairs.all_texts).split(), runs
+    def __init__(self, task: Task, length: int = SHORT, run: int = 4) -> None:
+        self.words, self.run, self.runs = " ".join(task.all_training_pairs.all_texts).split(), run, length // run
         self.random = random.Random(0)
 
     def text(self) -> str:
-        starts = (self.random.randrange(len(self.words) - _WORDS_IN_A_RUN) for _ in range(self.runs))
-        return " ".join(word for start in starts for word in self.words[start : start + _WORDS_IN_A_RUN])
+        starts = (self.random.randrange(len(self.words) - self.run) for _ in range(self.runs))
+        return " ".join(word for start in starts for word in self.words[start : start + self.run])
 
     def copy_of(self, text: str) -> str:
         words = text.split()

@@ -74,7 +74,10 @@ def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
 
 def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
     """For `dedupe`, also the share of the planted copies that join their originals."""
-    texts, output = MadeUp(task).texts(count), bench.work / "scratch" / {"index": "grown", "dedupe": "grown.csv"}[job]
+    texts, output = (
+        MadeUp(task, run=1).texts(count),
+        bench.work / "scratch" / {"index": "grown", "dedupe": "grown.csv"}[job],
+    )
     file = write_csv(bench.work / "scratch/texts.csv", ["text"], zip(texts))
     figures = command_run(job, folders_of(bench, task)["student int8"], file, "--output", output, "--overwrite")
     if job == "dedupe":
