@@ -13,8 +13,6 @@ SIZES = {"short": (10, 10_000, 100_000), "long": (10, 200, 2000)}
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
     "default": "likewise, default",
-    "cross": "likewise, cross-encoder",
-    "quick": "likewise, `quick`",
     "int8": "likewise, default, int8",
     "bf16": "likewise, default, `--dtype bfloat16`",
     "one-layer int8": "likewise, distilled to one layer, int8",
@@ -56,15 +54,6 @@ def against_peer() -> Rows:
         f1 = (_over_seeds(own[side], "f1") for side in ("peer", "ours"))
         gains = (_gain(own["gain"][metric]) for metric in ("f1", "average_precision"))
         yield title, f"{own['peer_recipe']}, {_rate(own['peer_rate'])}", *f1, *gains
-
-
-def options() -> Rows:
-    yield "set", "model", "F1", "average precision", "calibration error"
-    found = results("accuracy")
-    for key, title in (SETS | {"lcqmc": "LCQMC", "distilbert": "Quora, DistilBERT"}).items():
-        for name, model in MODELS.items():
-            if own := found.get(f"{key}/test/{name}"):
-                yield title, model, *(f"{own[each]:.3f}" for each in ("f1", "average_precision", "calibration_error"))
 
 
 def long_texts() -> Rows:
@@ -299,7 +288,7 @@ def growth() -> Rows:
     yield "job", "rows", "seconds", "peak memory", "copies found"
     runs = [
         (f"`{job}`", f"{count:,}", own)
-        for job in ("index", "dedupe")
+        for job in ("index", "dedupe", "dedupe --quick")
         for count in (100_000, 1_000_000)
         if (own := results("scale").get(f"growth/{job}/{count}"))
     ]
@@ -340,7 +329,7 @@ def machine() -> Rows:
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
-        *(against_peer, peer_search, options, long_texts, long_rules, quora_rows, claims),
+        *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
         *(graded, further, precision, near_misses, single_figures, linking),
         *(
             headline,

@@ -41,7 +41,8 @@ def _encode(
         states[spans(offsets[rows], lengths[rows])] = encoded.states
         return encoded.windows.astype(dtype), np.diff(encoded.window_offsets)
 
-    lanes, runs = backend.lanes(int(sizes.sum())), np.argsort(-sizes, kind="stable")
+    # The longest text is one job, so only the rest can run beside it.
+    lanes, runs = backend.lanes(int(sizes.sum() - sizes.max(initial=0))), np.argsort(-sizes, kind="stable")
     order = runs[:, None] * together + np.arange(together)
     parts = slices_under(lanes.job_size(int(sizes.sum()), lanes.most_tokens), sizes[runs].tolist())
     nothing = np.empty((0, settings.hidden_size * len(settings.pooling)), dtype), np.zeros(0, dtype=int)
