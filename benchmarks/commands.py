@@ -50,7 +50,7 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
         )
     )
     table, saved, index = (["--output", folder / name, "--overwrite"] for name in ("out.csv", "model", "index"))
-    answers, quick = folder / "answers.csv", {"backbone": encoder, "recipe": "quick"}
+    answers = folder / "answers.csv"
     shutil.rmtree(saved[1], ignore_errors=True)
     return {
         "check": Job([labelled], lambda: likewise.read_pairs(labelled)),
@@ -60,7 +60,7 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
         "audit": Job([labelled, "--backbone", encoder, *table], lambda: likewise.audit(labelled, encoder)),
         "train": Job(
             [labelled, "--backbone", encoder, "--recipe", "quick", *saved],
-            lambda: likewise.train(labelled, saved[1], overwrite=True, **quick),
+            lambda: likewise.train(labelled, saved[1], overwrite=True, backbone=encoder, recipe="quick"),
         ),
         "index": Job([model, single, *index], lambda: matcher.index(texts).save(index[1], overwrite=True)),
         "search": Job([index[1], rows[0][0]], lambda: Index.load(index[1], matcher).search([rows[0][0]])),

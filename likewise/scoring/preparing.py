@@ -51,7 +51,8 @@ class Prepared:
         return len(DETAILS) if self.detail_reader else 0
 
     def select(self, rows: np.ndarray) -> "Prepared":
-        texts, whole, tokens = ([each[at] for at in rows] for each in (self.texts, self.whole, self.tokens))
+        texts = [self.texts[at] for at in rows]
+        whole, tokens = ([each[at] for at in rows] for each in (self.whole, self.tokens))
         return Prepared(texts, whole, tokens, self.known[rows], self.truncated[rows], self.detail_reader, self.fixed)
 
     def details(self, rows: Rows) -> np.ndarray:
