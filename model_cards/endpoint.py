@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Template
 
+from .. import matcher
 from ..scoring.protocol import Scorer
 
 HANDLER, REQUIREMENTS, CODE = FILES = "handler.py", "requirements.txt", "likewise.zip"
@@ -27,9 +28,7 @@ def is_ours(file: Path) -> bool:
 
 def _zipped_code() -> bytes:
     """An export or an ensemble needs likewise itself, which is on no package index. A zip may follow other bytes."""
-    from .. import __file__ as entry
-
-    root, content = Path(entry).parent, io.BytesIO()
+    root, content = Path(matcher.__file__).parent, io.BytesIO()
     folders = [each for each in root.iterdir() if each.is_dir() and each.name not in _LEFT_OUT]
     with zipfile.ZipFile(content, "w") as archive:
         for file in sorted([*root.glob("*.py"), *(file for folder in folders for file in folder.rglob("*.py"))]):
