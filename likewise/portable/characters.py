@@ -12,6 +12,7 @@ _KANA_OR_WORD = re.compile(
 # In these scripts people often leave the marks out.
 _OPTIONAL_MARKS = ("LATIN", "GREEK", "CYRILLIC", "ARABIC", "HEBREW")
 _SKIN_TONES = re.compile("[\U0001f3fb-\U0001f3ff\ufe0f\u200d]")
+_MAYBE_EMOJI = re.compile(f"[^\0-\u218f{HAN}]")
 _SHORT_WORD = 3
 
 Clash = tuple[str, str]
@@ -31,7 +32,9 @@ def _marks(first: str, second: str) -> Clash | None:
         dict.fromkeys(_KANA_OR_WORD.findall(unicodedata.normalize("NFKC", text.replace("\u200b", "")).lower()))
         for text in (first, second)
     ]
-    marked = [[word for word in side if folded(word) != word] for side in words]
+    marked = [[word for word in side if not word.isascii() and folded(word) != word] for side in words]
+    if not any(marked):
+        return None
     others = {folded(word): word for word in words[1] if word not in words[0]}
     for word in (word for word in words[0] if word not in words[1] and folded(word) in others):
         other, bare = others[folded(word)], folded(word)
@@ -44,8 +47,8 @@ def _marks(first: str, second: str) -> Clash | None:
 def _emoji(first: str, second: str, moods: Sequence[str]) -> Clash | None:
     """Each side has one that the other lacks, and they are not of one mood."""
     found = [
-        {next((mood for mood in moods if each in mood), each): each for each in text if is_emoji(each)}
-        for text in (first, second)
+        {next((mood for mood in moods if each in mood), each): each for each in side if is_emoji(each)}
+        for side in map(_MAYBE_EMOJI.findall, (first, second))
     ]
     only = [[each for mood, each in side.items() if mood not in other] for side, other in (found, found[::-1])]
     return (only[0][0], only[1][0]) if all(only) else None

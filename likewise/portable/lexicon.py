@@ -109,6 +109,7 @@ class Lexicon:
         self.plain_phrases = {word for word in self.lists["plain"] if "_" in word}
         self.joining = self.lists["joining"] | self.lists["foreign joining"] - {"of", "i"}
         self.all_numbers = self.values["foreign number"] | self.values["number"]
+        self.quantity_words = {*self.all_numbers, *self.values["multiplier"], *self.months}
         self.denying_ending = re.compile("|".join(self.lists["denying ending"]))
         self.contrasting_prefixes = self._contrasting_prefixes()
         self.stops = {at for at, piece in enumerate(self.pieces) if piece.strip() in _STOPS}

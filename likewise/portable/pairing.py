@@ -133,11 +133,13 @@ class Leftovers:
         return any(ours[first.place + step :][:1] == theirs[second.place + step :][:1] for step in (-1, 1))
 
     def opposites(self) -> list[WordPair]:
-        opposed = _NO_MARKS.union(*[word.entry.opposed for word in self.first + self.second])
-        pairs = self.take(
-            self._are_opposed,
-            lambda side: [word for word in side if word.entry.opposed or not opposed.isdisjoint(word.entry.senses)],
-        )
+        ours, theirs = (_NO_MARKS.union(*[word.entry.opposed for word in side]) for side in (self.first, self.second))
+        marks = (ours & _senses_of(self.second)) | (theirs & _senses_of(self.first))
+
+        def marked(side: list[Word]) -> list[Word]:
+            return [word for word in side if marks & word.entry.opposed or marks & word.entry.senses]
+
+        pairs = self.take(self._are_opposed, marked) if marks else []
         if self.are_few:
             pairs += self.take(self._differ_by_prefix, lambda side: [word for word in side if len(word.text) > 2])
         return pairs

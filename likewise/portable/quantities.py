@@ -139,9 +139,11 @@ class _Reader:
         )
 
     def read(self) -> list[Quantity]:
-        found = []
-        while self.at < len(self.texts):
-            word = self.texts[self.at]
+        found, words = [], self.lexicon.quantity_words
+        for start in [at for at, word in enumerate(self.texts) if word in words or word.isdecimal()]:
+            if start < self.at:
+                continue
+            self.at, word = start, self.texts[start]
             if word.isdecimal() or word in self.numbers or word in self.multipliers:
                 found.append(self.number())
             elif word in self.lexicon.months and self.is_month():
@@ -156,8 +158,6 @@ class _Reader:
                         is_month=True,
                     )
                 )
-            else:
-                self.at += 1
         return found
 
 

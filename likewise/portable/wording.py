@@ -71,23 +71,28 @@ def _han_word(atoms: list[str], at: int, lexicon: Lexicon) -> int:
 
 def _terms(atoms: list[str], lexicon: Lexicon) -> list[tuple[str, int, int]]:
     """Each word's text, place and size, with listed phrases and Chinese words joined."""
-    terms, at = list[tuple[str, int, int]](), 0
-    while at < len(atoms):
-        text, size, following = atoms[at], 1, atoms[at + 1] if at + 1 < len(atoms) else ""
+    terms, resume = list[tuple[str, int, int]](), 0
+    for at, text in enumerate(atoms):
+        if at < resume:
+            continue
+        if text.isascii() and text not in lexicon.phrase_starts:
+            terms.append((text, at, 1))
+            continue
+        size, following = 1, atoms[at + 1] if at + 1 < len(atoms) else ""
         if text == "¬":
             text = "not"
         elif text.isascii():
-            if text in lexicon.phrase_starts and f"{text}_{following}" in lexicon.listed:
+            if f"{text}_{following}" in lexicon.listed:
                 text, size = f"{text}_{following}", 2
         elif following in _ASKING and atoms[at + 2 : at + 3] == [text]:
             # "能不能" asks, and denies nothing.
-            at += 2
+            resume = at + 2
             continue
         elif text + following in lexicon.han_starts and not (text == "一" and terms and terms[-1][0] in "十百零第"):
             size = _han_word(atoms, at, lexicon)
             text = "".join(atoms[at : at + size])
         terms.append((text, at, size))
-        at += size
+        resume = at + size
     return terms
 
 
@@ -112,10 +117,10 @@ def _in_context(word: Word, before: str, after: str, lexicon: Lexicon, is_englis
 
 def _is_english(atoms: list[str], lexicon: Lexicon) -> bool:
     spelt = [lexicon.entry(atom) for atom in atoms if len(atom) > 1 and atom.isalpha()]
-    known, small = sum(entry.is_known for entry in spelt), sum(entry.role != CONTENT for entry in spelt)
-    return bool(spelt) and (
-        known >= 0.85 * len(spelt) or (small >= 0.2 * len(spelt) and known >= 0.5 * len(spelt)) or small >= 3
-    )
+    if (small := len([entry for entry in spelt if entry.role != CONTENT])) >= 3:
+        return True
+    known = sum(entry.is_known for entry in spelt)
+    return bool(spelt) and (known >= 0.85 * len(spelt) or (small >= 0.2 * len(spelt) and known >= 0.5 * len(spelt)))
 
 
 def read_wording(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
@@ -128,6 +133,7 @@ def read_wording(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
     quantities = read_quantities(terms, lexicon, is_english)
     starts = {quantity.place: quantity for quantity in quantities if not quantity.is_loose}
     sequence, words, denials, resume = list[Word](), dict[str, Word](), list[Word](), 0
+    has_contraction = "'" in atoms or "¬" in atoms
     for term, place, size in terms:
         if place in starts:
             resume = place + starts[place].size
@@ -135,13 +141,14 @@ def read_wording(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
             sequence.append(Word(term, number, place, starts[place].size))
         if place < resume:
             continue
-        word = Word(term, lexicon.entry(term), place, size)
-        if not is_english or len(term) < 8 or size > 1:
+        word = Word(term, entry := lexicon.entry(term), place, size)
+        if not is_english or size > 1 or ((has_contraction or entry.role == DENIAL) and len(term) < 8):
             before, after = atoms[place - 1] if place else "", atoms[place + size] if place + size < len(atoms) else ""
             word = _in_context(word, before, after, lexicon, is_english)
+            entry = word.entry
         sequence.append(word)
-        if word.entry.role == DENIAL:
+        if entry.role == DENIAL:
             denials.append(word)
-        elif word.entry.role != MARK:
-            words.setdefault(word.entry.key, word)
+        elif entry.role != MARK:
+            words.setdefault(entry.key, word)
     return Wording(text, atoms, sequence, words, quantities, denials, is_english or bool(_HAN.search(text)))
