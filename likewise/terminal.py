@@ -11,6 +11,9 @@ from tqdm import tqdm
 
 LINES_SHOWN = 10  # of the lines that share a fault
 
+# Is told how many items have just been done.
+Tick = Callable[[int], None]
+
 log = logging.getLogger("likewise")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -47,7 +50,7 @@ def progress(description: str, unit: str, delay: float = 0) -> Iterator[Callable
 
 
 @contextmanager
-def counting(description: str, unit: str, expected: int) -> Iterator[Callable[[int], None]]:
+def counting(description: str, unit: str, expected: int) -> Iterator[Tick]:
     """A bar for work that may turn out to be more than `expected`. Call what it yields with each count done."""
     with progress(description, unit, delay=1) as show:
         done = 0

@@ -15,13 +15,21 @@ _LEAST_WORDS = 600
 
 
 def _quantize_tokens(name: str) -> list[Any]:
+    """On the tokens as one list, the operator takes a scale for each, and so no pass is spent on dividing."""
     make = helper.make_node
+    zero = helper.make_tensor("zero", TensorProto.UINT8, [1], [128])
     return [
         make("Abs", [name], [f"{name}.abs"]),
         make("ReduceMax", [f"{name}.abs", "int8.last_axis"], [f"{name}.largest"]),
         make("Max", [f"{name}.largest", "int8.tiny"], [f"{name}.scale"]),
-        make("Div", [name, f"{name}.scale"], [f"{name}.unit"]),
-        make("QuantizeLinear", [f"{name}.unit", "int8.step", "int8.zero"], [f"{name}.int8"]),
+        make("Mul", [f"{name}.scale", "int8.step"], [f"{name}.step"]),
+        make("Reshape", [f"{name}.step", "int8.last_axis"], [f"{name}.steps"]),
+        make("Shape", [f"{name}.steps"], [f"{name}.count"]),
+        make("ConstantOfShape", [f"{name}.count"], [f"{name}.zeros"], value=zero),
+        make("Flatten", [name], [f"{name}.tokens"], axis=-1),
+        make("QuantizeLinear", [f"{name}.tokens", f"{name}.steps", f"{name}.zeros"], [f"{name}.levels"], axis=0),
+        make("Shape", [name], [f"{name}.shape"]),
+        make("Reshape", [f"{name}.levels", f"{name}.shape"], [f"{name}.int8"]),
     ]
 
 

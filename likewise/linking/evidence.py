@@ -1,6 +1,6 @@
 """The candidate pairs of one table or two, and all that is known of any pair."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,14 +13,13 @@ from ..search import vectors
 from ..search.judging import Judging
 from ..search.progress import Arrays, Progress
 from ..search.store import Store
+from ..terminal import Tick
 from .fields import Fields
 from .grams import nearest
 
 _NEIGHBOURS, _TEXTS_AT_ONCE, _PAIRS_AT_ONCE, _TOKENS_EMBEDDED = 5, 2048, 2048, 64
 
 Evidence = dict[str, np.ndarray]
-# Is told how many texts or pairs the model has just read.
-Tick = Callable[[int], object]
 
 
 def _embedded(scorer: Scorer, texts: Sequence[str], tick: Tick, progress: Progress) -> np.ndarray:

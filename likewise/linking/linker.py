@@ -10,8 +10,8 @@ from ..portable.arrays import sigmoid
 from ..scoring.protocol import Scorer, is_starter
 from ..search.linkage import CompleteLinkage, Edge, numbered
 from ..search.progress import NOT_KEPT, Progress
-from ..terminal import counting
-from .evidence import Evidence, Pool, Tick, margins
+from ..terminal import Tick, counting
+from .evidence import Evidence, Pool, margins
 from .priors import Prior, first_score, for_duplicates, for_links
 from .refitting import refit
 

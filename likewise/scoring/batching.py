@@ -17,6 +17,8 @@ from .protocol import Backend
 # Tokens whose states are held at once.
 _HELD_TOKENS = 200_000
 _HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 4
+# About how many times less a token costs in the head than in the encoder.
+_HEAD_CHEAPER = 8
 
 Head = Callable[[Side, Side, np.ndarray], np.ndarray]
 Key = tuple[int, ...]
@@ -85,9 +87,9 @@ def compare(
         return head(texts.take(rows[batch, 0]), texts.take(rows[batch, 1]), details(batch))
 
     lengths = texts.lengths(rows)
-    lanes = backend.lanes(int(lengths.sum()))
+    lanes = backend.lanes(int(lengths.sum()) // _HEAD_CHEAPER)
     # Padding about doubles the tokens of a small batch.
-    budget = lanes.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, lanes.most_tokens // 8))
+    budget = lanes.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, lanes.most_tokens // _HEAD_CHEAPER))
     batches = list(batches_under(budget, *lengths.T))
     return np.concatenate(lanes.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
 

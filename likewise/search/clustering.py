@@ -1,4 +1,4 @@
-"""Many against many: which pairs of texts are judged, to find their clusters."""
+"""Many against many: from texts to their neighbours, and from those to clusters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,17 +8,14 @@ import numpy as np
 from ..data.texts import text_key
 from ..scoring.decision import Decision
 from ..scoring.protocol import Scorer
-from ..terminal import counting
 from .judging import Judging
-from .linkage import MOST_CHECKED, PAIRS_AT_ONCE, CompleteLinkage, Edge, Judge, numbered
+from .linkage import MOST_CHECKED, CompleteLinkage, Edge, numbered
 from .progress import Progress
+from .sifting import matching_edges, ranks
 from .store import Store
 from .vectors import nearest
 
 _NEIGHBOURS, _QUICK_NEIGHBOURS, _QUICKLY_CHECKED = 10, 2, 2
-_ALL_JUDGED_UP_TO, _SAMPLED = 8000, 2000
-# In cosines: how far below the sample's loosest matches pairs are still judged, and from where they always are.
-_SLACK, _ALWAYS_JUDGED = 0.02, 0.8
 
 
 class Clusters(NamedTuple):
@@ -56,53 +53,12 @@ def _neighbours(
     return _nearest_of_each(pairs, cosines.ravel(), count + 1)
 
 
-def _each_once(pairs: np.ndarray) -> np.ndarray:
-    return np.sort(np.unique(pairs.view(np.int64), return_index=True)[1])
-
-
 def _nearest_of_each(pairs: np.ndarray, cosines: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Each window of a text finds neighbours, and the text keeps no more of them than a short one does."""
     order = np.lexsort([-cosines, pairs[:, 0]])
-    order = order[_each_once(pairs[order])]
-    askers = pairs[order, 0]
-    order = order[np.arange(len(order)) - np.searchsorted(askers, askers) < count]
+    order = order[np.sort(np.unique(pairs[order].view(np.int64), return_index=True)[1])]
+    order = order[ranks(pairs[order, 0]) < count]
     return pairs[order], cosines[order]
-
-
-def _as_edges(pairs: np.ndarray, cosines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each pair once, with its lower number first, and the closest first."""
-    order = np.flatnonzero(pairs[:, 0] != pairs[:, 1])
-    order = order[np.argsort(-cosines[order], kind="stable")]
-    edges = np.sort(pairs[order], axis=1)
-    firsts = _each_once(edges)
-    return edges[firsts], cosines[order[firsts]]
-
-
-def _matching(edges: np.ndarray, cosines: np.ndarray, judge: Judge, is_quick: bool) -> dict[Edge, float]:
-    """The edges that match. Of many, a sample shows how loose a match can be, and none looser is judged."""
-    found: dict[Edge, float] = {}
-
-    def matches(rows: np.ndarray) -> np.ndarray:
-        pairs = [(first, second) for first, second in edges[rows].tolist()]
-        strengths = judge(pairs)
-        found.update((pair, strength) for pair, strength in zip(pairs, strengths, strict=True) if strength)
-        return np.array(strengths) > 0
-
-    is_wanted = cosines >= _ALWAYS_JUDGED if is_quick else np.ones(len(edges), dtype=bool)
-    if len(edges) > _ALL_JUDGED_UP_TO and not is_quick:
-        sampled = np.linspace(0, len(edges) - 1, _SAMPLED).astype(int)
-        matching = cosines[sampled][matches(sampled)]
-        # A sample with few matches says little of how loose one can be.
-        floor = np.quantile(matching, 0.01) - _SLACK - 1 / len(matching) if len(matching) else 0
-        is_wanted = cosines >= min(floor, _ALWAYS_JUDGED)
-        is_wanted[sampled] = False
-    # In the order of their texts, so that what is read of one serves all of its pairs.
-    wanted = np.flatnonzero(is_wanted)
-    wanted = wanted[np.argsort(edges[wanted, 0], kind="stable")]
-    with counting("Judging", "pair", len(wanted)) as tick:
-        for start in range(0, len(wanted), PAIRS_AT_ONCE):
-            tick(len(matches(wanted[start : start + PAIRS_AT_ONCE])))
-    return found
 
 
 def _crowded(pairs: np.ndarray, owner: np.ndarray) -> np.ndarray:
@@ -118,7 +74,7 @@ def _link_all(store: Store, linkage: CompleteLinkage, is_quick: bool, progress: 
     while len(asking) and 1 < len(linkage.members) != count:
         count = len(linkage.members)
         pairs, cosines = _neighbours(store, np.array(sorted(linkage.members)), asking, neighbours, progress)
-        linkage.strength |= (matching := _matching(*_as_edges(pairs, cosines), linkage.judge, is_quick))
+        linkage.strength |= (matching := matching_edges(pairs, cosines, linkage.judge, is_quick))
         linkage.link(sorted(matching))
         asking = _crowded(pairs, np.array(linkage.owner))
 

@@ -1,6 +1,6 @@
 """Texts as the small vectors that find candidates: one for each window, in int8."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +11,7 @@ import numpy as np
 from ..portable.ragged import offsets_of, slices_under
 from ..processes import gathered, my_share
 from ..scoring.model import ModelScorer
-from ..terminal import counting, note
+from ..terminal import Tick, counting, note
 from .progress import NOT_KEPT, Arrays, Progress
 from .vectors import in_int8
 
@@ -35,7 +35,7 @@ class Encoder:
     model: ModelScorer
     progress: Progress = NOT_KEPT
     is_shared: bool = False
-    tick: Callable[[int], None] | None = None
+    tick: Tick | None = None
 
     @property
     def width(self) -> int:

@@ -14,8 +14,6 @@ from .encoding import Encoder
 from .shortlist import reach_for, shortlist
 from .vectors import nearest_in_blocks
 
-_LEAST_JUDGED = 24
-
 
 @dataclass(frozen=True)
 class Hit:
@@ -75,9 +73,10 @@ def _hits(collection: Collection, result: Prediction, ranked: list[tuple[int, in
 def _candidates(encoder: Encoder, collection: Collection, queries: list[str], asked: Search) -> list[dict[int, str]]:
     """For each query, the texts to judge, by their numbers. The query's own text comes first, if it is there."""
     vectors, owners = encoder.stacked(queries)
-    judged = max(asked.candidates or _LEAST_JUDGED, asked.top_k if asked.candidates else asked.top_k * 3 // 2)
-    pools = [max(2 * judged, reach_for(query).pool) for query in queries]
-    pool = judged if asked.candidates else max(pools)
+    reaches = [reach_for(query) for query in queries]
+    judged = [max(reach.judged, asked.top_k * 3 // 2) for reach in reaches]
+    pools = [max(2 * count, reach.pool) for count, reach in zip(judged, reaches, strict=True)]
+    pool = max(asked.candidates, asked.top_k) if asked.candidates else max(pools)
     numbers, cosines = nearest_in_blocks(collection.vectors(asked.where), vectors, pool)
     chosen = []
     for at, query in enumerate(queries):
@@ -86,7 +85,7 @@ def _candidates(encoder: Encoder, collection: Collection, queries: list[str], as
         best = order[np.sort(np.unique(found[order], return_index=True)[1])]
         best = best if asked.candidates else best[: pools[at]]
         texts, itself = collection.texts_of(found[best].tolist()), collection.number_of(query)
-        kept = range(len(texts)) if asked.candidates else shortlist(query, texts, closeness[best], judged)
+        kept = range(len(texts)) if asked.candidates else shortlist(query, texts, closeness[best], judged[at])
         is_allowed = itself is not None and (not asked.where or collection.rows_of(itself, asked.where))
         own = {itself: query} if itself is not None and is_allowed else {}
         chosen.append(own | {int(found[best[place]]): texts[place] for place in kept})

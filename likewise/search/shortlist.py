@@ -16,17 +16,18 @@ _CHARACTERS_READ = 2000
 
 
 class Reach(NamedTuple):
-    """How many of the nearest texts are looked at, and what shared terms weigh against the cosine."""
+    """How many of the nearest texts are looked at, how many the model judges, and what shared terms weigh."""
 
     pool: int
+    judged: int
     overlap_weight: float
 
 
 def reach_for(query: str) -> Reach:
     """Outside English, vectors blur the names that decide, and in Chinese most of all."""
     if query.isascii():
-        return Reach(300, 0.5)
-    return Reach(4096, 4.0) if re.search(f"[{HAN}]", query) else Reach(1000, 0.5)
+        return Reach(200, 16, 0.5)
+    return Reach(4096, 96, 4.0) if re.search(f"[{HAN}]", query) else Reach(1000, 24, 0.5)
 
 
 def _terms(text: str) -> set[str]:

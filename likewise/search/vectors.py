@@ -1,16 +1,15 @@
 """Finds the nearest vectors. It knows nothing of texts or models."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..processes import thread_count
-from ..terminal import counting
+from ..terminal import Tick, counting
 
-# Up to here, comparing with every vector is as quick as a graph, and misses none.
+# Up to here, comparing with every vector is about as quick as sorting them into cells, and misses none.
 EXACT_UP_TO = 20_000
-_SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES, _LEAST_QUERIES = 2**22, 20_000, 8, 64
+_SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES, _LEAST_QUERIES = 2**22, 250_000, 8, 64
+_CELLS_PER_ROOT, _SAMPLED_PER_CELL, _ROUNDS, _VISITED = 2, 40, 6, 32
 # Up to here, a pass for each neighbour is quicker than one partition.
 _TAKEN_ONE_BY_ONE = 12
 
@@ -54,27 +53,62 @@ def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     return np.concatenate(keys), np.concatenate(cosines)
 
 
-def _by_graph(
-    known: np.ndarray, queries: np.ndarray, count: int, tick: Callable[[int], None]
-) -> tuple[np.ndarray, np.ndarray]:
-    from usearch.index import Index
+def _grouped(cells: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each cell, the rows of `cells` that name it."""
+    rows = (cells.argsort(axis=None, kind="stable") // cells.shape[1]).astype(np.int32)
+    return np.split(rows, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
 
-    graph = Index(ndim=known.shape[1], metric="cos", dtype="i8")
-    for start in range(0, len(known), _QUERIES_AT_ONCE):
-        added = in_int8(known[start : start + _QUERIES_AT_ONCE])
-        # One thread builds the same graph every time, so the same input gives the same output.
-        graph.add(np.arange(start, start + len(added)), added, threads=1)
-        tick(len(added))
-    keys, cosines = np.empty((len(queries), count), dtype=np.int32), np.empty((len(queries), count), dtype=np.float32)
+
+def _cells(known: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each cell's centre and members, by k-means on a sample that is the same every time."""
+    count = min(len(known), round(_CELLS_PER_ROOT * len(known) ** 0.5))
+    sample = unit(known[np.random.default_rng(0).permutation(len(known))[: count * _SAMPLED_PER_CELL]])
+    centres = sample[:count].copy()
+    for _ in range(_ROUNDS):
+        for cell, members in enumerate(_grouped(_exactly(centres, sample, 1)[0], count)):
+            centres[cell] = sample[members].mean(0) if len(members) else centres[cell]
+    cells = _grouped(_exactly(centres, known, 1)[0], count)
+    return centres[[len(members) > 0 for members in cells]], [members for members in cells if len(members)]
+
+
+class _Best:
+    """The best keys that each query has been offered. Its products are cosines but for the query's own length."""
+
+    def __init__(self, queries: np.ndarray, count: int) -> None:
+        self.queries, self.keys = queries, np.zeros((len(queries), count), dtype=np.int32)
+        self.products = np.full(self.keys.shape, -np.inf, dtype=np.float32)
+
+    def offer(self, rows: np.ndarray, keys: np.ndarray, vectors: np.ndarray) -> None:
+        products = self.queries[rows].astype(np.float32) @ vectors.T
+        while len(rows):
+            places, worst, each = products.argmax(1), self.products[rows].argmin(1), np.arange(len(rows))
+            found, products[each, places] = products[each, places], -np.inf
+            gains = found > self.products[rows, worst]
+            self.keys[rows[gains], worst[gains]] = keys[places[gains]]
+            self.products[rows[gains], worst[gains]] = found[gains]
+            # Another pass over a finished row costs less than copying the rest.
+            if 2 * gains.sum() < len(rows):
+                rows, products = rows[gains], products[gains]
+
+    def cosines(self) -> np.ndarray:
+        lengths = np.sqrt(np.einsum("ij,ij->i", self.queries, self.queries, dtype=np.float32))
+        return (self.products / lengths.clip(1e-12)[:, None]).clip(-1)
+
+
+def _by_cells(known: np.ndarray, queries: np.ndarray, count: int, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+    """An inverted file. The queries that visit a cell do so together, so that the work is large matrix products."""
+    (centres, cells), best = _cells(known), _Best(queries, count)
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
-        part = slice(start, start + _QUERIES_AT_ONCE)
-        # With a single query the result would have another shape.
-        found: Any = graph.search(in_int8(np.concatenate([queries[part], queries[:1]])), count, threads=thread_count())
-        is_filled = (np.arange(count) < found.counts[:, None])[:-1]
-        keys[part] = np.where(is_filled, found.keys[:-1], found.keys[:-1, :1])
-        cosines[part] = 1 - np.where(is_filled, found.distances[:-1], found.distances[:-1, :1])
-        tick(len(is_filled))
-    return keys, cosines
+        visited, closeness = _exactly(centres, queries[start : start + _QUERIES_AT_ONCE], min(_VISITED, len(cells)))
+        visited = np.take_along_axis(visited, (-closeness).argsort(1), axis=1)
+        # After its nearest cells, a query finds little that is better.
+        for turn in np.hsplit(visited, [2]):
+            for members, visitors in zip(cells, _grouped(turn, len(cells)), strict=True):
+                vectors, step = unit(known[members]), max(_LEAST_QUERIES, _SCORES_AT_ONCE // len(members))
+                for first in range(0, len(visitors), step):
+                    best.offer(start + visitors[first : first + step], members, vectors)
+        tick(len(visited))
+    return best.keys, best.cosines()
 
 
 def nearest(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -82,10 +116,14 @@ def nearest(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndar
     count = min(count, len(known))
     if not (count and len(queries)):
         return np.empty((len(queries), 0), dtype=int), np.empty((len(queries), 0))
-    if min(len(known), len(queries)) <= EXACT_UP_TO:
+    if len(known) <= EXACT_UP_TO:
         return _exactly(known, queries, count)
-    with counting("Finding neighbours", "vector", len(known) + len(queries)) as tick:
-        return _by_graph(known, queries, count, tick)
+    if len(queries) <= EXACT_UP_TO:
+        # As floats, all known vectors at once would take four times their room.
+        blocks = np.array_split(np.arange(len(known)), -(-len(known) // EXACT_UP_TO))
+        return nearest_in_blocks([(known[rows[0] : rows[-1] + 1], rows) for rows in blocks], queries, count)
+    with counting("Finding neighbours", "vector", len(queries)) as tick:
+        return _by_cells(known, queries, count, tick)
 
 
 def nearest_in_blocks(
