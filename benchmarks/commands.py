@@ -3,14 +3,12 @@
 The model has one layer, so that most of the time is likewise's own and not the encoder's.
 """
 
-import shutil
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import likewise
-from likewise import Index, Labeller, Matcher
+from likewise import Matcher
 
 from .harness import Bench
 from .made_up import LONG, SHORT, MadeUp, write_csv
@@ -20,8 +18,10 @@ from .timing import command_run, fastest
 
 
 class Job(NamedTuple):
+    """`call` names the Python call, if the command makes it. One that the command doesn't make is run by itself."""
+
     arguments: list[Any]
-    call: Callable[[], object]
+    call: str | Callable[[], object]
 
 
 def _plain_encoder(model: Path) -> Path:
@@ -35,9 +35,8 @@ def _plain_encoder(model: Path) -> Path:
     return folder
 
 
-@cache
 def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
-    """In Python the model is already loaded. `search` and `remove` use what `index` saved."""
+    """`search` and `remove` use what `index` saved."""
     task, folder = bench.tasks["quora"], bench.work / "scratch" / f"{length}-{count}"
     trained, made_up = student(bench, task, "one-layer"), MadeUp(task, SHORT if length == "short" else LONG)
     model, encoder, rows, texts = int8(trained), _plain_encoder(trained), made_up.pairs(count), made_up.texts(count)
@@ -49,60 +48,45 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
             ("texts", "left", "right"), (texts, *zip(*pairs[: count // 2], strict=True)), strict=True
         )
     )
-    table, saved, index = (["--output", folder / name, "--overwrite"] for name in ("out.csv", "model", "index"))
-    answers = folder / "answers.csv"
-    shutil.rmtree(saved[1], ignore_errors=True)
+
+    def to(name: str) -> list[Any]:
+        return ["--output", folder / name, "--overwrite"]
+
+    index, quick, dev = folder / "index", ["--recipe", "quick"], ["--dev", labelled]
     return {
         "check": Job([labelled], lambda: likewise.read_pairs(labelled)),
-        "predict": Job([model, labelled, *table], lambda: matcher.predict(pairs)),
-        "explain": Job([model, *pairs[1]], lambda: matcher.explain(*pairs[1])),
-        "evaluate": Job([model, labelled], lambda: matcher.evaluate(labelled)),
-        "audit": Job([labelled, "--backbone", encoder, *table], lambda: likewise.audit(labelled, encoder)),
-        "train": Job(
-            [labelled, "--backbone", encoder, "--recipe", "quick", *saved],
-            lambda: likewise.train(labelled, saved[1], overwrite=True, backbone=encoder, recipe="quick"),
+        "predict": Job([model, labelled, *to("scores.csv")], lambda: matcher.predict(pairs)),
+        "explain": Job([model, *pairs[1]], "likewise.matcher.Matcher.explain"),
+        "evaluate": Job([model, labelled], "likewise.matcher.Matcher.evaluate"),
+        "index": Job([model, single, *to("index")], lambda: matcher.index(texts).save(index, overwrite=True)),
+        "search": Job([index, rows[0][0]], "likewise.matcher.Index.search"),
+        "remove": Job([index, 0], "likewise.matcher.Index.remove"),
+        "dedupe": Job([model, single, *to("clusters.csv")], "likewise.matcher.Matcher.clusters"),
+        "link": Job([model, left, right, *to("links.csv")], "likewise.matcher.Matcher.links"),
+        "label": Job([model, left, right, "--output", folder / "answers.csv"], "likewise.Labeller"),
+        "audit": Job(
+            [labelled, "--backbone", encoder, *to("suspects.csv")], "likewise.training.workflows.audit.suspects"
         ),
-        "index": Job([model, single, *index], lambda: matcher.index(texts).save(index[1], overwrite=True)),
-        "search": Job([index[1], rows[0][0]], lambda: Index.load(index[1], matcher).search([rows[0][0]])),
-        "remove": Job([index[1], 0], lambda: Index.load(index[1], matcher, writable=True).remove([1])),
-        "dedupe": Job([model, single, *table], lambda: matcher.dedupe(texts)),
-        "link": Job([model, left, right, *table], lambda: matcher.link(left, right)),
-        "label": Job(
-            [model, left, right, "--output", answers], lambda: Labeller(matcher, left, right, output=answers).ask()
-        ),
+        "train": Job([labelled, "--backbone", encoder, *quick, *to("trained")], "likewise.train"),
+        "export": Job([trained, "--int8", *dev, *to("exported")], "likewise.export"),
+        "calibrate": Job([model, *dev, *to("calibrated")], "likewise.calibrate"),
+        "ensemble": Job([model, folder / "exported", *dev, *to("ensemble")], "likewise.ensemble"),
+        "distill": Job([trained, labelled, *quick, "--width", 1, *to("distilled")], "likewise.distill"),
+        "adapt": Job([single, "--backbone", encoder, "--batch-size", 128, *to("adapted")], "likewise.adapt"),
     }
 
 
-COMMANDS = (
-    "check",
-    "predict",
-    "explain",
-    "evaluate",
-    "audit",
-    "train",
-    "index",
-    "search",
-    "remove",
-    "dedupe",
-    "link",
-    "label",
-)
-
-
-def timed(bench: Bench, name: str, length: str, count: int, interface: str) -> dict[str, float]:
-    job = _jobs(bench, length, count)[name]
-    return command_run(name, *job.arguments) if interface == "command" else fastest({"seconds": job.call}, rounds=1)
+def timed(name: str, job: Job) -> dict[str, float]:
+    if isinstance(job.call, str):
+        return command_run(name, *job.arguments, call=job.call)
+    return command_run(name, *job.arguments) | fastest({"call_seconds": job.call}, rounds=1)
 
 
 def main() -> None:
     bench = Bench("commands", __doc__)
-    for length, counts in SIZES.items():
-        for count in counts:
-            for name in COMMANDS:
-                # The middle size shows the growth, for which one interface is enough.
-                for interface in ("command",) if count == counts[1] else ("command", "python"):
-                    key = f"{length}/{count}/{name}/{interface}"
-                    bench.measure(key, timed, bench, name, length, count, interface)
+    for length, count in SIZES:
+        for name, job in _jobs(bench, length, count).items():
+            bench.measure(f"{length}/{count}/{name}", timed, name, job)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,19 @@
 """Any number of texts, made of runs of words from real ones."""
 
-import csv
 import random
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from likewise.tables.writing import write_table
+
 from .splits import Task
 
-# In words: about 65 characters, and 1,300.
-SHORT, LONG = 12, 240
+# In words: about 65 characters, and 650, which is two windows.
+SHORT, LONG = 12, 120
 
 
-def write_csv(file: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream).writerows([columns, *rows])
+def write_csv(file: Path, columns: list[str], rows: Iterable[Sequence[object]]) -> Path:
+    write_table(file, columns, map(list, rows), verbatim=True)
     return file
 
 

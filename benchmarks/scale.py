@@ -74,12 +74,12 @@ def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
 
 def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
     """For `dedupe`, also the share of the planted copies that join their originals."""
-    (name, *flags), texts = job.split(), MadeUp(task, run=1).texts(count)
-    output = bench.work / "scratch" / f"grown-{count}{'.csv' * (name == 'dedupe')}"
+    texts = MadeUp(task, run=1).texts(count)
+    output = bench.work / "scratch" / f"grown-{count}{'.csv' * (job == 'dedupe')}"
     file = write_csv(bench.work / f"scratch/texts-{count}.csv", ["text"], zip(texts))
     model = folders_of(bench, task)["student int8"]
-    figures = command_run(name, model, file, *flags, "--output", output, "--overwrite")
-    if name == "dedupe":
+    figures = command_run(job, model, file, "--output", output, "--overwrite")
+    if job == "dedupe":
         clusters = pandas.read_csv(output)["cluster"].to_numpy()
         figures["copies_found"] = (clusters[8::10] == clusters[9::10]).mean()
     return figures
@@ -92,7 +92,7 @@ def main() -> None:
         bench.measure(f"{task.name}/search quality", search_quality, bench, task)
     for figure in (search_time, dedupe):
         bench.measure(figure.__name__, figure, bench, quora)
-    for job in ("index", "dedupe", "dedupe --quick"):
+    for job in ("index", "dedupe"):
         for count in (100_000, 1_000_000):
             bench.measure(f"growth/{job}/{count}", growth, bench, quora, job, count)
 

@@ -8,8 +8,8 @@ from typing import Any
 
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
-# The rows that each command is timed on, by the length of their texts.
-SIZES = {"short": (10, 10_000, 100_000), "long": (10, 200, 2000)}
+# The length of the texts that each command is timed on, and their rows.
+SIZES = [(length, count) for length in ("short", "long") for count in (10, 10_000, 100_000)]
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
     "default": "likewise, default",
@@ -270,25 +270,25 @@ def dedupe() -> Rows:
 
 
 def commands() -> Rows:
-    found, sizes = results("commands"), [(length, count) for length, counts in SIZES.items() for count in counts]
-    yield "command", *(f"{count:,} {length}" for length, count in sizes)
+    found = results("commands")
+    yield "command", *(f"{count:,} {length}" for length, count in SIZES)
 
     def cell(name: str, length: str, count: int) -> str:
-        command, call = (found.get(f"{length}/{count}/{name}/{interface}") for interface in ("command", "python"))
-        if not command:
-            return ""
-        memory = f", {command['peak_gb']:.1f} GB" * (count > 10)
-        return f"{command['seconds']:.1f}" + (f" ({call['seconds']:.2f})" if call else "") + memory
+        if not (own := found.get(f"{length}/{count}/{name}")):
+            return "not run"
+        if count == 10:
+            return f"{own['seconds']:.1f} ({own['call_seconds']:.2f})"
+        return f"{own['seconds']:.1f} ({own['call_seconds']:.1f}), {own['peak_gb']:.1f} GB"
 
     for name in sorted({key.split("/")[2] for key in found if "/" in key}):
-        yield f"`{name}`", *(cell(name, *size) for size in sizes)
+        yield f"`{name}`", *(cell(name, *size) for size in SIZES)
 
 
 def growth() -> Rows:
     yield "job", "rows", "seconds", "peak memory", "copies found"
     runs = [
         (f"`{job}`", f"{count:,}", own)
-        for job in ("index", "dedupe", "dedupe --quick")
+        for job in ("index", "dedupe")
         for count in (100_000, 1_000_000)
         if (own := results("scale").get(f"growth/{job}/{count}"))
     ]

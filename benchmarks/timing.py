@@ -1,6 +1,8 @@
 """Time and peak memory."""
 
+import json
 import multiprocessing
+import pkgutil
 import re
 import subprocess
 import sys
@@ -38,25 +40,49 @@ def in_new_process(run: Any) -> dict[str, float]:
         return pool.submit(_measured, run).result()
 
 
-def command_run(*arguments: object) -> dict[str, float]:
-    """The time of a likewise command from start to end, and its peak memory. `label` is stopped once it is ready."""
-    command, start = [sys.executable, "-m", __name__, *map(str, arguments)], time.perf_counter()
+def command_run(*arguments: object, call: str = "") -> dict[str, float]:
+    """The time of a likewise command from start to end, and its peak memory. `label` is stopped once it is ready.
+
+    `call` is the dotted name of a function that the command calls, whose own time is then given too.
+    """
+    command, start = [sys.executable, "-m", __name__, call, *map(str, arguments)], time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
         if arguments[0] == "label":
             address = re.findall(r"http://\S+", process.stdout.readline())[0]
             build_opener(ProxyHandler({})).open(f"{address}/next").close()
             process.terminate()
-        peak = process.stdout.read().splitlines()[-1]
+        figures = process.stdout.read().splitlines()[-1]
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, command)
-    return {"seconds": time.perf_counter() - start, "peak_gb": float(peak)}
+    return {"seconds": time.perf_counter() - start} | json.loads(figures)
 
 
-if __name__ == "__main__":
+def _clock(call: str, figures: dict[str, float]) -> None:
+    owner_name, _, name = call.rpartition(".")
+    owner = pkgutil.resolve_name(owner_name)
+    function = getattr(owner, name)
+
+    def clocked(*arguments: Any, **options: Any) -> Any:
+        start = time.perf_counter()
+        result = function(*arguments, **options)
+        figures["call_seconds"] = time.perf_counter() - start
+        return result
+
+    setattr(owner, name, clocked)
+
+
+def _run_command(call: str) -> None:
     from likewise.cli import main
 
+    figures: dict[str, float] = {}
+    if call:
+        _clock(call, figures)
     try:
         main()
     finally:
-        print(f"\n{_peak_gb()}")
+        print("\n" + json.dumps(figures | {"peak_gb": _peak_gb()}))
+
+
+if __name__ == "__main__":
+    _run_command(sys.argv.pop(1))

@@ -21,7 +21,7 @@ from ..portable.joint_reading import reader_for
 from ..portable.kind import BLANK, Kind, heads_of
 from ..portable.kind_registry import saved_form
 from ..portable.lexicon import pack
-from ..portable.ragged import CPU_TOKEN_BUDGET, batches_under, compare_neighbours, flatten, offsets_of, spans
+from ..portable.ragged import batches_under, compare_neighbours, flatten, offsets_of, spans
 from ..portable.reading import Row
 from ..portable.tokens import TokenPair, Tokens, split_sides
 from ..portable.vocabulary import spelt_pieces, tokenizer_fingerprint
@@ -38,7 +38,7 @@ from .sentence_encoder import SentenceEncoder, read_sentence_encoder
 from .tensors import beside
 from .tokenization import for_pairs, load_tokenizer, special_ids
 
-GPU_TOKEN_BUDGET = 16384
+CPU_TOKEN_BUDGET, GPU_TOKEN_BUDGET = 1536, 16384
 # A training step recomputes its activations instead of keeping them: the encoder's past this many budgets of tokens,
 # and the head's past this many pairs of tokens to compare.
 _KEPT_BATCHES, _KEPT_TOKEN_PAIRS = 3, 2**22

@@ -61,7 +61,7 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
 def _calibrator(
     scorer: ModelScorer, model: PairModel, dev: Pairs, stand_ins: np.ndarray | None
 ) -> tuple[Calibrate, np.ndarray]:
-    prepared, layer = scorer.prepare(both_orders(dev.texts)), model.calibration
+    prepared, layer = scorer.prepare(dev.texts if scorer.symmetric else both_orders(dev.texts)), model.calibration
     raw, is_open = _raw_scores(scorer, model, prepared), prepared.known[: len(dev)] == OPEN
 
     def calibrate(labels: np.ndarray) -> np.ndarray:
@@ -76,7 +76,8 @@ def _calibrator(
             scale, shift = fit_calibration(kind, raw[: len(dev)][rows, columns], targets)
             layer.scale[columns], layer.shift[columns] = scale, torch.from_numpy(shift).to(layer.shift)
         logits = layer(torch.from_numpy(raw).to(layer.scale)).cpu().numpy()
-        return sigmoid(scorer.finished(logits, prepared).logits).reshape(2, len(dev), -1)
+        probabilities = sigmoid(scorer.finished(logits, prepared).logits)
+        return np.stack([probabilities[: len(dev)], probabilities[-len(dev) :]])
 
     return calibrate, prepared.truncated[: len(dev)]
 

@@ -12,7 +12,8 @@ from ..scoring.protocol import Scorer
 from ..search import vectors
 from ..search.judging import Judging
 from ..search.progress import Arrays, Progress
-from ..search.store import Store
+from ..search.sifting import ranks
+from ..search.store import kept_states
 from ..terminal import Tick
 from .fields import Fields
 from .grams import nearest
@@ -73,8 +74,8 @@ class Pool:
 
     def _judging(self, pair_count: int) -> Judging:
         """The texts' states are worth keeping once each is wanted twice."""
-        if self._states is None and pair_count > len(self.texts) and Store.keeps_states(self.scorer, self.texts):
-            self._states = Store(self.scorer, self.texts, self.progress).states
+        if self._states is None and pair_count > len(self.texts):
+            self._states = kept_states(self.scorer, self.texts)
         return Judging(self.scorer, self.scorer.decision, self.texts, self._states, self.progress)
 
     def model_logits(self, pairs: np.ndarray, heads: list[int], tick: Tick) -> np.ndarray:
@@ -100,6 +101,15 @@ def best_other(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
     result = np.empty(len(scores), dtype=scores.dtype)
     result[order] = np.where(is_first, second, best)
     return result
+
+
+def standings(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """(pairs, 2): how many pairs of its left record score higher than each, and how many of its right one."""
+    places = np.empty(pairs.shape, dtype=int)
+    for side, owners in enumerate(pairs.T):
+        order = np.lexsort([-scores, owners])
+        places[order, side] = ranks(owners[order])
+    return places
 
 
 def margins(scores: np.ndarray, pairs: np.ndarray) -> np.ndarray:

@@ -11,12 +11,12 @@ from ..scoring.protocol import Scorer, is_starter
 from ..search.linkage import CompleteLinkage, Edge, numbered
 from ..search.progress import NOT_KEPT, Progress
 from ..terminal import Tick, counting
-from .evidence import Evidence, Pool, margins
+from .evidence import Evidence, Pool, margins, standings
 from .priors import Prior, first_score, for_duplicates, for_links
 from .refitting import refit
 
-# A trained model reads only the pairs that come this close to the best of one of their records.
-_READ_WITHIN, _UNREAD_LOGIT = 0.12, -6.0
+# A trained model reads only the pairs that come this close to the best of one of their records, and only a few.
+_READ_WITHIN, _MOST_READ, _UNREAD_LOGIT = 0.12, 2, -6.0
 # The starter follows its encoder, so pairs that are less alike than this needn't be read.
 _STARTER_NEVER_MATCHES = 0.5
 
@@ -61,7 +61,8 @@ class Linker:
         if self.is_one_table:
             is_far = np.maximum(scores, evidence["encoder"]) < _STARTER_NEVER_MATCHES
             return for_duplicates(evidence, logits(~(is_far & is_untrained)))
-        is_near_best = margins(scores, self.pairs).max(1, initial=-1) > -_READ_WITHIN
+        is_among_best = self.many | (standings(scores, self.pairs) < _MOST_READ)
+        is_near_best = np.where(is_among_best, margins(scores, self.pairs), -1).max(1) > -_READ_WITHIN
         return for_links(evidence, self.pairs, None if is_untrained else logits(is_near_best), self.many)
 
     def rows_of(self, pairs: Sequence[Edge]) -> np.ndarray:

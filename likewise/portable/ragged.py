@@ -9,7 +9,6 @@ import numpy as np
 from .arrays import Array, join, placed_like, take_rows
 
 PADDING = -1
-CPU_TOKEN_BUDGET = 1536
 _HEAD_TOKEN_BUDGET = 4096
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..data.pairs import TextPair
 from ..portable.ragged import Side, Texts, batches_under, flatten, offsets_of, slices_under, spans
 from ..portable.reading import Reader
 from ..portable.tokens import Tokens
@@ -20,7 +21,7 @@ _HEAD_TOKENS, _DETAILS_IN_A_JOB = 2048, 4
 # About how many times less a token costs in the head than in the encoder.
 _HEAD_CHEAPER = 8
 
-Head = Callable[[Side, Side, np.ndarray], np.ndarray]
+RunHead = Callable[[Side, Side, np.ndarray], np.ndarray]
 Key = tuple[int, ...]
 KeyPair = tuple[Key, Key]
 
@@ -79,7 +80,7 @@ def _encode_pairs(
 
 
 def compare(
-    backend: Backend, head: Head, texts: Texts, rows: np.ndarray, details: Callable[[np.ndarray], np.ndarray]
+    backend: Backend, head: RunHead, texts: Texts, rows: np.ndarray, details: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """What `head` makes of each pair of `rows`. `details` gives those of some of the pairs."""
 
@@ -94,18 +95,19 @@ def compare(
     return np.concatenate(lanes.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
 
 
-def _blocks(pairs: Sequence[KeyPair], shares_texts: bool) -> Iterator[slice]:
-    start, held, size = 0, set[Key](), 0
+def blocks(pairs: Sequence[KeyPair] | Sequence[TextPair], most: int, shares_texts: bool = True) -> Iterator[slice]:
+    """Runs of pairs whose texts come to about `most` in length. With `shares_texts`, a text counts once in a run."""
+    start, held, size = 0, set[object](), 0
     for end, pair in enumerate(pairs, 1):
         size += sum(len(text) + 1 for text in set(pair) - held)
         held.update(pair if shares_texts else ())
-        if size >= _HELD_TOKENS or end == len(pairs):
+        if size >= most or end == len(pairs):
             yield slice(start, end)
             start, held, size = end, set(), 0
 
 
 def _run_block(
-    backend: Backend, reader: Reader, head: Head, pairs: Sequence[KeyPair], given: Prepared, places: np.ndarray
+    backend: Backend, reader: Reader, head: RunHead, pairs: Sequence[KeyPair], given: Prepared, places: np.ndarray
 ) -> np.ndarray:
     """For the `given` pairs, whose tokens are those of the distinct `pairs` at their `places`."""
     details = np.empty((len(given), given.detail_count), dtype=np.float32)
@@ -122,7 +124,7 @@ def _run_block(
     return compare(backend, head, texts, rows[places[distinct]], lambda batch: details[distinct[batch]])[back]
 
 
-def run_pairs(backend: Backend, reader: Reader, head: Head, prepared: Prepared) -> np.ndarray:
+def run_pairs(backend: Backend, reader: Reader, head: RunHead, prepared: Prepared) -> np.ndarray:
     """What `head` makes of each pair, once it is encoded."""
     settings = backend.settings
     # In one order, a swapped pair gets not just a close answer but the same one.
@@ -133,7 +135,7 @@ def run_pairs(backend: Backend, reader: Reader, head: Head, prepared: Prepared) 
     pairs = sorted(set(keys), key=lambda pair: (min(pair, key=uses.__getitem__), pair))
     numbers = {pair: number for number, pair in enumerate(pairs)}
     places, members, results = np.array([numbers[pair] for pair in keys]), [], []
-    for block in _blocks(pairs, shares_texts=not settings.is_cross):
+    for block in blocks(pairs, _HELD_TOKENS, shares_texts=not settings.is_cross):
         members.append(rows := np.flatnonzero((places >= block.start) & (places < block.stop)))
         results.append(
             _run_block(backend, reader, head, pairs[block], prepared.select(rows), places[rows] - block.start)

@@ -15,7 +15,7 @@ from ..portable.kind_registry import saved_form
 from ..portable.ragged import Texts
 from ..portable.tokens import TokenPair, Tokens
 from ..storage.layouts import Layout
-from .batching import Head, encode_texts, run_pairs
+from .batching import RunHead, blocks, encode_texts, run_pairs
 from .decision import Decision, Goal
 from .preparing import Prepared
 from .protocol import Backend, Scores
@@ -23,6 +23,9 @@ from .tokenizer import TextTokenizer
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
+
+# Of the texts whose tokens are held at once.
+_HELD_CHARACTERS = 2**23
 
 
 class ModelScorer:
@@ -94,7 +97,7 @@ class ModelScorer:
         texts = [(self.tokenizer.unescaped(first), self.tokenizer.unescaped(second)) for first, second in pairs]
         return Prepared.of(self.reader, self.backend.detail_reader, texts, tokens)
 
-    def run(self, head: Head, prepared: Prepared) -> np.ndarray:
+    def run(self, head: RunHead, prepared: Prepared) -> np.ndarray:
         """What `head` makes of each pair, once it is encoded."""
         return run_pairs(self.backend, self.reader, head, prepared)
 
@@ -111,5 +114,6 @@ class ModelScorer:
             return Scores(np.empty((0, len(self.settings.id2label))), np.empty(0, dtype=bool))
         names, usual = self.settings.details, self.settings.usual_details
         fixed = {at: usual[at] if usual else 0 for at, name in enumerate(names) if name in ignoring}
-        prepared = replace(self.prepare(pairs), fixed=fixed)
-        return self.finished(self.run(self.backend.run_head, prepared), prepared)
+        parts = (replace(self.prepare(pairs[block]), fixed=fixed) for block in blocks(pairs, _HELD_CHARACTERS))
+        scores = [self.finished(self.run(self.backend.run_head, part), part) for part in parts]
+        return Scores(*map(np.concatenate, zip(*scores, strict=True)))

@@ -93,4 +93,7 @@ class TextTokenizer:
     def __call__(self, texts: Sequence[str]) -> list[Tokens]:
         texts = [self.unescaped(text) for text in texts]
         parts = (list(texts[part]) for part in slices_under(_CHARACTERS_AT_ONCE, [len(text) + 1 for text in texts]))
-        return [each.ids for part in parts for each in self.backend.encode_batch_fast(part, add_special_tokens=False)]
+        rows = (each.ids for part in parts for each in self.backend.encode_batch_fast(part, add_special_tokens=False))
+        # One object for each distinct id takes a fifth of the room of one for each token.
+        known: dict[int, int] = {}
+        return [list(map(known.setdefault, ids, ids)) for ids in rows]

@@ -50,7 +50,7 @@ class _Edges:
 
 
 def _limits(edges: _Edges, cosines: np.ndarray) -> tuple[float, float]:
-    """The cosine below which no pair is judged, and that from which all are. A sample shows how loose a match can be."""
+    """By a sample of the pairs: the cosine below which none is judged, and that from which all are."""
     if len(edges.ends) <= _ALL_JUDGED_UP_TO:
         return -np.inf, -np.inf
     of_edge = np.empty(len(edges.ends), dtype=np.float32)
@@ -59,9 +59,9 @@ def _limits(edges: _Edges, cosines: np.ndarray) -> tuple[float, float]:
     sampled = _evenly(of_edge.argsort(kind="stable"), count)
     if not len(matching := of_edge[sampled][edges.match(sampled)]):
         return -np.inf, _ALWAYS_JUDGED
+    floor, close = np.quantile(matching, [_MISSED, _LOOSE])
     # A sample with few matches says little of how loose one can be.
-    floor, loose = np.quantile(matching, [_MISSED, _LOOSE]) - 1 / len(matching)
-    return min(floor - _SLACK, _ALWAYS_JUDGED), min(loose, _ALWAYS_JUDGED)
+    return min(floor - _SLACK - 1 / len(matching), _ALWAYS_JUDGED), min(close, _ALWAYS_JUDGED)
 
 
 def _judge_loose(edges: _Edges, loose: np.ndarray, askers: np.ndarray) -> None:

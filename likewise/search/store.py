@@ -19,27 +19,28 @@ def caching_model(scorer: Scorer) -> ModelScorer | None:
     return scorer.single if scorer.single and not scorer.single.settings.is_cross else None
 
 
+def kept_states(scorer: Scorer, texts: Sequence[str]) -> Texts | None:
+    """The tokens' states in half precision, if the model can use them and they fit in memory."""
+    model, expected = caching_model(scorer), sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
+    if model is None or 2 * model.settings.hidden_size * expected > _MOST_STATE_BYTES:
+        return None
+    tokens = model.tokenizer(texts)
+    note_cut(model, sum(len(ids) > model.reader.limit for ids in tokens))
+    return model.encode(tokens, np.float16)
+
+
 class Store:
     """Every window is a vector, so a passage anywhere can be found.
 
     Attributes:
         vectors, owners: the vectors, and the number of each one's text.
-        states: the tokens' states in half precision, if the model can use them and they fit in memory.
+        states: as `kept_states` gives them.
     """
 
-    @staticmethod
-    def keeps_states(scorer: Scorer, texts: Sequence[str]) -> bool:
-        model, tokens_expected = caching_model(scorer), sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
-        return model is not None and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES
-
     def __init__(self, scorer: Scorer, texts: Sequence[str], progress: Progress) -> None:
-        self.texts, model = texts, scorer.embedder
-        self.states: Texts | None = None
-        if self.keeps_states(scorer, texts):
-            tokens = model.tokenizer(texts)
-            note_cut(model, sum(len(ids) > model.reader.limit for ids in tokens))
-            self.states = model.encode(tokens, np.float16)
+        self.texts, self.states = texts, kept_states(scorer, texts)
+        if self.states:
             self.vectors = in_int8(self.states.windows)
             self.owners = np.repeat(np.arange(len(texts)), np.diff(self.states.window_offsets))
         else:
-            self.vectors, self.owners = Encoder(model, progress).stacked(texts)
+            self.vectors, self.owners = Encoder(scorer.embedder, progress).stacked(texts)

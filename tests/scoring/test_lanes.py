@@ -43,3 +43,12 @@ def test_results_keep_their_order_and_an_error_reaches_the_caller():
     assert len(side) == 7
     with pytest.raises(ValueError, match="storm"):
         Lanes(4).run(jobs, [partial(int, "storm")])
+
+
+def test_pairs_that_are_not_held_at_once_get_the_same_answers(matcher, monkeypatch):
+    whole, sizes, prepare = matcher.predict(MANY), [], matcher.scorer.prepare
+    monkeypatch.setattr("likewise.scoring.model._HELD_CHARACTERS", 1000)
+    monkeypatch.setattr(matcher.scorer, "prepare", lambda pairs: sizes.append(len(pairs)) or prepare(pairs))
+    in_parts = matcher.predict(MANY)
+    np.testing.assert_allclose(in_parts.probabilities, whole.probabilities, atol=1e-5)
+    assert np.array_equal(in_parts.truncated, whole.truncated) and max(sizes) < len(MANY) / 2

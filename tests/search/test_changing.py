@@ -130,7 +130,7 @@ def test_dedupe_goes_on_after_an_interrupt(columns, trained, cli, tmp_path, monk
         judged.append(pairs)
         return real(self, rows, pairs)
 
-    monkeypatch.setattr("likewise.search.clustering.PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr("likewise.search.sifting.PAIRS_AT_ONCE", 200)
     monkeypatch.setattr("likewise.linking.evidence._PAIRS_AT_ONCE", 200)
     monkeypatch.setattr(Judging, "_scores", interrupted_once)
     command = "dedupe", trained("bi"), EXAMPLES / "headlines.csv", *columns

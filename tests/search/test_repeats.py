@@ -96,7 +96,7 @@ def test_a_large_collection_gives_the_clusters_of_a_small_one(bi, monkeypatch):
     for name, value in {
         "vectors.EXACT_UP_TO": 50,
         "store._MOST_STATE_BYTES": 0,
-        "clustering._ALL_JUDGED_UP_TO": 0,
+        "sifting._ALL_JUDGED_UP_TO": 0,
     }.items():
         monkeypatch.setattr(f"likewise.search.{name}", value)
     assert adjusted_rand_score(expected, bi.dedupe(texts, threshold=0.8)) > 0.9

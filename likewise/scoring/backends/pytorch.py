@@ -76,7 +76,7 @@ class TorchBackend:
         if self.model.device.type != "cpu" or tokens < 2 * threads * CORE_TOKENS:
             return Lanes(1, _TOKENS_IN_ONE_LANE)
         # A thread's number is its own, but is also what later threads start with.
-        return Lanes(threads, on_start=_use_one_core, on_end=partial(torch.set_num_threads, threads))
+        return Lanes(threads, 2 * CORE_TOKENS, _use_one_core, on_end=partial(torch.set_num_threads, threads))
 
     @torch.no_grad()
     def run_encoder(self, rows: list[Row]) -> np.ndarray:

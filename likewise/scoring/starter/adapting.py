@@ -11,7 +11,7 @@ from ...portable.rarity import rarities
 from ..model import ModelScorer
 
 _LEAST_TEXTS, _LEAST_SCORES, _MOST_PAIRS = 200, 200, 1000
-# How far from 0 a parting is looked for, the blur of their histogram, and how deep a valley must be.
+# In logits: how far from 0 a parting is looked for, the blur of the scores' histogram, and how deep a valley must be.
 _REACH, _BLUR, _DEPTH = 2, 0.4, 0.5
 
 
