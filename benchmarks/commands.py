@@ -1,11 +1,14 @@
 """Each command and its Python call, on few rows and on many, short and long. Run it on an idle machine.
 
-The model has one layer, so that most of the time is likewise's own and not the encoder's.
+The model has one layer, so that most of the time is likewise's own and not the encoder's. For the commands that run
+on torch it is narrow too.
 """
 
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from transformers import AutoTokenizer, BertConfig, BertModel, set_seed
 
 import likewise
 from likewise import Matcher
@@ -13,6 +16,7 @@ from likewise import Matcher
 from .harness import Bench
 from .made_up import LONG, SHORT, MadeUp, write_csv
 from .speed import int8, student
+from .splits import Task
 from .tables import SIZES
 from .timing import command_run, fastest
 
@@ -24,22 +28,23 @@ class Job(NamedTuple):
     call: str | Callable[[], object]
 
 
-def _plain_encoder(model: Path) -> Path:
-    """`audit` and `train` take no trained model."""
-    folder = model.with_name(f"{model.name}-encoder")
-    if not folder.exists():
-        scorer = Matcher.from_pretrained(model).scorer.embedder
-        assert scorer.trainable
-        scorer.trainable.backbone.save_pretrained(folder)
-        scorer.tokenizer.save(folder)
+def _narrow_encoder(bench: Bench, task: Task) -> Path:
+    """With random weights, and the backbone's own vocabulary."""
+    if not (folder := bench.work / "narrow-encoder").exists():
+        set_seed(0)
+        tokenizer = AutoTokenizer.from_pretrained(task.backbone)
+        shape = {"hidden_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 128}
+        BertModel(BertConfig(vocab_size=len(tokenizer), **shape)).save_pretrained(folder)
+        tokenizer.save_pretrained(folder)
     return folder
 
 
 def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
     """`search` and `remove` use what `index` saved."""
     task, folder = bench.tasks["quora"], bench.work / "scratch" / f"{length}-{count}"
-    trained, made_up = student(bench, task, "one-layer"), MadeUp(task, SHORT if length == "short" else LONG)
-    model, encoder, rows, texts = int8(trained), _plain_encoder(trained), made_up.pairs(count), made_up.texts(count)
+    model, made_up = int8(student(bench, task, "one-layer")), MadeUp(task, SHORT if length == "short" else LONG)
+    encoder, rows, texts = _narrow_encoder(bench, task), made_up.pairs(count), made_up.texts(count)
+    narrow = bench.model(task, "narrow", backbone=encoder, recipe="quick", epochs=0)
     pairs, matcher = [row[:2] for row in rows], Matcher.from_pretrained(model)
     labelled = write_csv(folder / "pairs.csv", ["text_a", "text_b", "label"], rows)
     single, left, right = (
@@ -68,10 +73,10 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
             [labelled, "--backbone", encoder, *to("suspects.csv")], "likewise.training.workflows.audit.suspects"
         ),
         "train": Job([labelled, "--backbone", encoder, *quick, *to("trained")], "likewise.train"),
-        "export": Job([trained, "--int8", *dev, *to("exported")], "likewise.export"),
-        "calibrate": Job([model, *dev, *to("calibrated")], "likewise.calibrate"),
-        "ensemble": Job([model, folder / "exported", *dev, *to("ensemble")], "likewise.ensemble"),
-        "distill": Job([trained, labelled, *quick, "--width", 1, *to("distilled")], "likewise.distill"),
+        "export": Job([narrow, "--int8", *dev, *to("exported")], "likewise.export"),
+        "calibrate": Job([narrow, *dev, *to("calibrated")], "likewise.calibrate"),
+        "ensemble": Job([narrow, folder / "calibrated", *dev, *to("ensemble")], "likewise.ensemble"),
+        "distill": Job([narrow, labelled, *quick, "--width", 1, *to("distilled")], "likewise.distill"),
         "adapt": Job([single, "--backbone", encoder, "--batch-size", 128, *to("adapted")], "likewise.adapt"),
     }
 

@@ -47,6 +47,14 @@ def _report(index: Index, output: str) -> None:
     show(f"Saved {output}: {len(index):,} texts, {index.bytes_per_text():,} bytes each, and a copy of the model.")
 
 
+def _fill(index: Index, records: Records, count: int, progress: Progress) -> None:
+    with counting("Indexing", "text", count) as tick:
+        encoder = Encoder(index.encoder.model, progress, is_shared=True, tick=tick)
+        for entries in _chunks(records):
+            index.collection.add(entries, encoder)
+    note_known(count - len(index))
+
+
 def build_index(load: Load, records: Records, output: str, overwrite: bool) -> None:
     """Streams, so memory doesn't grow with the file."""
     count, sample = _surveyed(records)
@@ -54,13 +62,7 @@ def build_index(load: Load, records: Records, output: str, overwrite: bool) -> N
     with kept_progress(Path(output).expanduser().resolve()) as folder:
         assert folder
         with Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite") as index.rows.collection:
-            with counting("Indexing", "text", count) as tick:
-                encoder = Encoder(
-                    index.encoder.model, Progress(folder, index.matcher.scorer), is_shared=True, tick=tick
-                )
-                for entries in _chunks(records):
-                    index.collection.add(entries, encoder)
-            note_known(count - len(index))
+            _fill(index, records, count, Progress(folder, index.matcher.scorer))
             if is_main_process():
                 index.save(output, overwrite)
                 _report(index, output)

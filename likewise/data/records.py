@@ -1,6 +1,7 @@
 """Tables of single texts."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..errors import LikewiseError
@@ -35,8 +36,6 @@ class Records:
         self.table, self.fields = table, fields or columns.single_text()
         self.id_column = columns.id() if with_ids else None
         self._only_text = table.delimiter and len(self.fields) == 1 and columns.holding_prose() == [*self.fields]
-        taken = self.id_column, *(self.fields if len(self.fields) == 1 else ())
-        self._others = [(at, name) for at, name in enumerate(names.distinct(table.columns)) if at not in taken]
         self._faults: set[int] = set()
         table.report()
 
@@ -58,6 +57,11 @@ class Records:
         text = (self.table.delimiter or "").join(row.cells[at : at + surplus + 1])
         self._report(row, f"{row.fault}, so its text was read as {text[:60]!r}")
         return Row(row.line, [*row.cells[:at], text, *row.cells[at + surplus + 1 :]])
+
+    @cached_property
+    def _others(self) -> list[tuple[int, str]]:
+        taken = self.id_column, *(self.fields if len(self.fields) == 1 else ())
+        return [(at, name) for at, name in enumerate(names.distinct(self.table.columns)) if at not in taken]
 
     def other_cells(self, record: Record) -> dict[str, Any]:
         """Those that are neither its id nor its whole text."""

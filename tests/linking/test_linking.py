@@ -4,6 +4,7 @@ import pytest
 
 from likewise import LikewiseError, Matcher
 from likewise.data.record_sets import read_both
+from likewise.linking.evidence import Pool
 from likewise.linking.fields import amount
 from likewise.linking.refitting import refit
 from likewise.tables.options import ReadOptions
@@ -151,3 +152,14 @@ def test_row_numbers_that_pandas_saved_are_no_field(name, tmp_path):
     file = write_rows(tmp_path / "rows.csv", rows)
     left, _ = read_both(file, file, ReadOptions())
     assert list(left.fields) == ["name", "price"]
+
+
+def test_a_trained_model_reads_few_rivals_unless_a_record_may_have_many_partners(trained, monkeypatch):
+    left, right = ([{"name": f"storm leaves homes dark {start + at}"} for at in range(30)] for start in (100, 700))
+    matcher, read, real = Matcher.from_pretrained(trained("bi")), [], Pool.model_logits
+    monkeypatch.setattr(Pool, "model_logits", lambda self, *given: read.append(given[0]) or real(self, *given))
+    for many in (False, True):
+        matcher.link(left, right, many=many)
+    few, all_close = ({tuple(pair) for pair in pairs.tolist()} for pairs in read)
+    assert few < all_close and len(few) <= 2 * 60
+    assert {record for pair in few for record in pair} == set(range(60))

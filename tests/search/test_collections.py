@@ -47,6 +47,15 @@ def test_in_chinese_shared_rare_words_outweigh_a_blurred_cosine():
     assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1) == [2]
 
 
+def test_a_query_is_judged_against_more_texts_where_vectors_guide_less_whatever_its_batch(matcher, monkeypatch):
+    index, judged, score = matcher.index(HEADLINES), [], matcher.scorer.score
+    monkeypatch.setattr(matcher.scorer, "score", lambda pairs: judged.extend(pairs) or score(pairs))
+    queries = ["storm", "café storm", "风暴 storm"]
+    index.search(queries)
+    assert [sum(first == query for first, _ in judged) for query in queries] == [16, 24, 96]
+    assert len(index.search(["storm"], top_k=40)[0]) == 40
+
+
 def test_a_cross_encoder_can_judge(trained):
     judge = Matcher.from_pretrained(trained("cross"))
     hit = Matcher.from_pretrained(trained("bi")).index(HEADLINES).search(QUERIES[0], judge=judge)[0][0]

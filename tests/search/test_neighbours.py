@@ -72,3 +72,15 @@ def test_a_close_match_behind_nine_near_misses_is_found_however_rare():
     cosines[7] += 0.45
     matches[7, 9] = True
     assert sifted(cosines, matches)[:2] == (1, 1)
+
+
+def test_the_pairs_judged_for_each_text_stay_bounded_however_dense_the_loose_matches(monkeypatch):
+    monkeypatch.setattr(sifting, "_LEAST_RETRIED", 100)
+    cosines = falling(10_000, 0.7)
+    matches = np.random.default_rng(1).random(cosines.shape) < 0.05
+    cosines[:1000] += 0.3
+    matches[:1000] = True
+    cosines[1000:2500, 0], matches[1000:2500, 0] = 0.95, True
+    matches[2500:] &= np.random.default_rng(2).random((7500, 10)) < 0.5
+    found, true, judged = sifted(cosines, matches)
+    assert 11_500 < found < true and judged < 11_500 + 2000 + 1.6 * len(cosines)
