@@ -5,6 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from ..terminal import counting
+
 MOST_CHECKED, PAIRS_AT_ONCE = 32, 8192
 
 Edge = tuple[int, int]
@@ -63,18 +65,21 @@ class CompleteLinkage:
                 later.setdefault((first, second), edge)
         return proposals, list(later.values())
 
+    def _merge_matching(self, proposals: dict[Edge, list[Edge]]) -> None:
+        hopeful = {key: pairs for key, pairs in proposals.items() if all(self.strength.get(pair, 1) for pair in pairs)}
+        self._learn([pair for pairs in hopeful.values() for pair in pairs])
+        for (first, second), pairs in hopeful.items():
+            if all(self.strength[pair] for pair in pairs) and self._may_merge(first, second):
+                self._merge(first, second)
+
     def link(self, edges: Sequence[Edge]) -> None:
         self._learn(edges)
         waiting = sorted((edge for edge in edges if self.strength[edge]), key=lambda edge: -self.strength[edge])
-        while waiting:
-            proposals, waiting = self._propose(waiting)
-            hopeful = {
-                key: pairs for key, pairs in proposals.items() if all(self.strength.get(pair, 1) for pair in pairs)
-            }
-            self._learn([pair for pairs in hopeful.values() for pair in pairs])
-            for (first, second), pairs in hopeful.items():
-                if all(self.strength[pair] for pair in pairs) and self._may_merge(first, second):
-                    self._merge(first, second)
+        with counting("Merging", "pair", len(waiting)) as tick:
+            while count := len(waiting):
+                proposals, waiting = self._propose(waiting)
+                self._merge_matching(proposals)
+                tick(count - len(waiting))
 
 
 def numbered(owners: Iterable[int]) -> np.ndarray:

@@ -73,7 +73,7 @@ def _until_each_fails(edges: _Edges, loose: np.ndarray, askers: np.ndarray, tick
 
 
 def _while_it_pays(edges: _Edges, loose: np.ndarray, most: int, tick: Tick) -> None:
-    """The closest of those that are left. A larger collection is denser, so only a limit keeps the work linear."""
+    """The closest of those that are left. A larger collection is denser, and would have ever more of them."""
     left = edges.unjudged(loose)
     left, step = left[np.argsort(-edges.cosines[left], kind="stable")][:most], most // _STEPS
     for start in range(0, len(left), step):

@@ -155,7 +155,7 @@ def test_row_numbers_that_pandas_saved_are_no_field(name, tmp_path):
 
 
 def test_a_trained_model_reads_few_rivals_unless_a_record_may_have_many_partners(trained, monkeypatch):
-    left, right = ([{"name": f"storm leaves homes dark {start + at}"} for at in range(30)] for start in (100, 700))
+    left, right = ([{"name": f"storm leaves homes dark {mark * at}"} for at in range(1, 31)] for mark in "!?")
     matcher, read, real = Matcher.from_pretrained(trained("bi")), [], Pool.model_logits
     monkeypatch.setattr(Pool, "model_logits", lambda self, *given: read.append(given[0]) or real(self, *given))
     for many in (False, True):
