@@ -8,8 +8,9 @@ from .errors import LikewiseError
 if TYPE_CHECKING:
     from .data.loading import read_pairs
     from .exporting.exporter import export
+    from .index import Index
     from .labelling.labeller import Labeller
-    from .matcher import Index, Matcher
+    from .matcher import Matcher
     from .model_cards.publishing import publish
     from .training.recipe import Recipe
     from .training.trainer import PairTrainer
@@ -24,7 +25,7 @@ __version__ = "0.1.0"
 
 # Loaded on first use, because torch and transformers take seconds to import.
 _HOMES = {
-    "Index": "matcher",
+    "Index": "index",
     "Labeller": "labelling.labeller",
     "Matcher": "matcher",
     "PairTrainer": "training.trainer",

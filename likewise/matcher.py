@@ -1,4 +1,4 @@
-"""`Matcher` and `Index`: the two classes that users predict with, and the only place that joins the layers."""
+"""`Matcher`: the class that users predict with, which joins the layers below it."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .data import languages
+from .data.answers import read_answers
 from .data.arguments import as_items, as_pairs, as_texts, is_table
 from .data.consistency import pairs_to_score
 from .data.loading import load_pairs
@@ -26,27 +28,21 @@ from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction, decide
 from .scoring.protocol import Scorer, is_starter
-from .scoring.starter import MULTILINGUAL, UNCALIBRATED, default_encoder
-from .scoring.starter.adapting import adapted, share_an_encoder
+from .scoring.starter import ENGLISH, MULTILINGUAL, UNCALIBRATED, default_encoder
+from .scoring.starter.adapting import adapted
 from .search.clustering import Clusters, cluster, too_long
-from .search.collection import Collection
-from .search.encoding import Encoder
-from .search.keeping import KeptRows, check_model, entries_of, open_rows
 from .search.progress import NOT_KEPT, Progress
-from .search.ranking import Hit, Search, search
-from .storage.layouts import INDEX_ABOUT, INDEX_MODEL, layout_of
+from .storage.layouts import layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
-from .storage.reading import damage_reported, locate, read_versioned, read_while_unchanged
-from .storage.staging import found_again
+from .storage.reading import damage_reported, locate, read_while_unchanged
 from .tables.options import ReadOptions, listed
-from .terminal import counting, note
+from .terminal import note
 
 if TYPE_CHECKING:
+    from .index import Index
     from .linking.linker import Linker
     from .linking.results import Links
-
-_QUERIES_AT_ONCE = 256
 
 
 class Matcher:
@@ -86,6 +82,8 @@ class Matcher:
         folder = locate(name, revision, token)
         matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype)))
         if matcher.is_starter:
+            if name == ENGLISH:
+                matcher.scorer.embedder.settings.languages = [languages.ENGLISH]
             note(UNCALIBRATED)
         elif matcher.thresholds is None:
             note(f"{name} is not calibrated since it was last trained, so 0.5 decides. Run `likewise calibrate`.")
@@ -209,6 +207,8 @@ class Matcher:
         self, texts: Iterable[str], ids: Iterable[Any] | None = None, fields: Iterable[Mapping[str, Any]] | None = None
     ) -> "Index":
         """Encode a collection once, for `search`. The arguments are those of `Index.add`."""
+        from .index import Index
+
         given = as_items(texts)
         index = Index(self.adapted(given))
         index.add(given, ids, fields)
@@ -217,7 +217,6 @@ class Matcher:
     def _linker(
         self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool, progress: Progress = NOT_KEPT
     ) -> "Linker":
-        from .linking.answers import read_answers
         from .linking.linker import Linker
 
         answers = read_answers(labels, tables)
@@ -268,8 +267,8 @@ class Matcher:
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
             quick: judge only the closest pairs, and so miss the loosest duplicates. For single texts.
-            options: the reading flags, such as `text` for the columns to compare. By default that is the one plain
-                column of texts or, if there is none, all but the id.
+            options: the reading flags, such as `text` for the columns to compare. By default that is all but
+                the id.
         """
         return self.clusters(texts, head, labels=labels, threshold=threshold, quick=quick, **options).numbers
 
@@ -335,144 +334,9 @@ def as_matcher(model: Matcher | PathLike) -> Matcher:
     return model if isinstance(model, Matcher) else Matcher.from_pretrained(model)
 
 
-def matcher_for(model: Matcher | PathLike | None, texts: Sequence[str], **placement: Any) -> Matcher:
+def matcher_for(model: Matcher | PathLike | None, texts: Iterable[str], **placement: Any) -> Matcher:
     """The model that is given, or else the default starter for these texts."""
     if model is None:
         model = default_encoder(texts)
         note(f"No model is named, so the starter is built on {model}.")
     return model if isinstance(model, Matcher) else Matcher.from_pretrained(model, **placement)
-
-
-class Index:
-    """Made by `Matcher.index`, and safe to share between threads. A saved index holds a copy of its model."""
-
-    def __init__(self, matcher: Matcher) -> None:
-        self.matcher, self.encoder = matcher, Encoder(matcher.scorer.embedder)
-        self.rows = KeptRows(Collection(self.encoder.width))
-
-    @property
-    def collection(self) -> Collection:
-        return self.rows.collection
-
-    @property
-    def writable(self) -> bool:
-        return self.rows.writable
-
-    def __len__(self) -> int:
-        with self.rows.lock:
-            return len(self.collection)
-
-    @property
-    def texts(self) -> list[str]:
-        with self.rows.lock:
-            return [entry.text for _, entry in self.collection.entries()]
-
-    @property
-    def ids(self) -> list[Any]:
-        with self.rows.lock:
-            return [entry.id for _, entry in self.collection.entries()]
-
-    def bytes_per_text(self) -> int:
-        """The mean size of a row with its text, fields and vectors."""
-        with self.rows.lock:
-            return self.collection.size() // max(1, len(self))
-
-    def add(
-        self, texts: Iterable[str], ids: Iterable[Any] | None = None, fields: Iterable[Mapping[str, Any]] | None = None
-    ) -> list[Any]:
-        """Append texts, and give their ids.
-
-        Args:
-            texts: strings. Equal ones are stored once.
-            ids: a string or a number for each; by default its position. An id stands once: with the text that it
-                already has it is passed over, and with another it is refused.
-            fields: for each, a dict of its other columns. Hits carry them, and a search can filter on them.
-        """
-        entries = entries_of(as_items(texts), *(None if each is None else list(each) for each in (ids, fields)))
-        added = self.rows.add(entries, self.encoder)
-        return [entry.id for entry in (added if ids is None else entries)]
-
-    def remove(self, ids: Iterable[Any] | str | int) -> int:
-        """Take out the rows with these ids, and give their number. An id that the index lacks is passed over."""
-        return self.rows.remove([ids] if isinstance(ids, str | int) else list(ids))
-
-    def search(
-        self,
-        queries: Iterable[str],
-        top_k: int = 10,
-        *,
-        where: Mapping[str, Any] | None = None,
-        candidates: int | None = None,
-        judge: Matcher | PathLike | None = None,
-        threshold: Threshold = None,
-    ) -> list[list[Hit]]:
-        """For each query, its best hits by mean probability over the heads, whether they match or not.
-
-        Args:
-            queries: strings.
-            top_k: the most hits for a query.
-            where: for some fields, the value that a row must have, or a list of such values.
-            candidates: have the model judge this many of the nearest texts. By default a first stage chooses a few.
-            judge: another model to judge them, such as a cross-encoder.
-            threshold: as for `Matcher.predict`.
-        """
-        if top_k < 1 or (candidates is not None and candidates < 1):
-            raise LikewiseError("top_k and candidates must be at least 1.")
-        texts, scorer = as_texts(queries), as_matcher(self.matcher if judge is None else judge).scorer
-        asked, found = Search(scorer, scorer.decision.at(threshold), top_k, candidates, where or {}), []
-        with counting("Searching", "text", len(texts)) as tick:
-            for start in range(0, len(texts), _QUERIES_AT_ONCE):
-                with self.rows.lock:
-                    found += search(
-                        Encoder(self.encoder.model), self.collection, texts[start : start + _QUERIES_AT_ONCE], asked
-                    )
-                tick(len(found) - start)
-        return found
-
-    def save(self, folder: PathLike, overwrite: bool = False) -> None:
-        """Write the index, whole or not at all.
-
-        Args:
-            folder: if this index came from it, only the changes are written, and other writers' changes are kept.
-            overwrite: replace another index there.
-        """
-        self.rows.save(folder, overwrite, self.matcher.scorer, self.matcher.write)
-
-    @classmethod
-    def _model_for(cls, folder: Path, given: Matcher | PathLike | None, placement: dict[str, Any]) -> Matcher:
-        """A plain starter stands for the index's own, which is adapted to its texts."""
-        model = None if given is None else as_matcher(given)
-        if model is None or model.is_starter:
-            own = Matcher.from_pretrained(folder / INDEX_MODEL, **placement)
-            if model is None or (own.is_starter and share_an_encoder(own.scorer.embedder, model.scorer.embedder)):
-                check_model(folder, own.scorer, as_saved=True)
-                return own
-        check_model(folder, model.scorer, as_saved=False)
-        return model
-
-    @classmethod
-    def load(
-        cls, folder: PathLike, matcher: Matcher | PathLike | None = None, *, writable: bool = False, **placement: Any
-    ) -> "Index":
-        """Open a saved index.
-
-        Args:
-            folder: what `save` or `likewise index` wrote.
-            matcher: the model that built it, if that is loaded already. Any other is refused.
-            writable: `add` and `remove` write to the folder at once, in time that follows the change alone.
-            placement: `device` and `dtype`, as for `Matcher.from_pretrained`.
-        """
-        path = found_again(Path(folder).expanduser())
-
-        def read() -> Index:
-            with damage_reported(path):
-                read_versioned(path / INDEX_ABOUT, "index")
-                index = cls(cls._model_for(path, matcher, placement))
-                index.rows = KeptRows(open_rows(path.resolve(), index.matcher.scorer), path.resolve())
-            return index
-
-        index = read_while_unchanged(path, read)
-        if writable and not index.collection.file:
-            index.save(path)
-        index.rows.writable = writable
-        return index

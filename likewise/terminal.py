@@ -70,9 +70,11 @@ def quiet_libraries() -> Iterator[None]:
 
     verbosity = transformers_logging.get_verbosity()
     transformers_logging.set_verbosity_error()
-    hook = transformers_logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))
+    # transformers 4, which Inference Endpoints run, has no such hook.
+    set_hook = getattr(transformers_logging, "set_tqdm_hook", lambda _: None)
+    hook = set_hook(lambda make, args, kwargs: make(*args, **kwargs | {"disable": True}))
     try:
         yield
     finally:
         transformers_logging.set_verbosity(verbosity)
-        transformers_logging.set_tqdm_hook(hook)
+        set_hook(hook)

@@ -1,21 +1,24 @@
 """The files that let a published model run on Inference Endpoints."""
 
 import io
-import re
 import zipfile
-from importlib.metadata import requires
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 from jinja2 import Template
 
-from .. import matcher
 from ..scoring.protocol import Scorer
+from ..storage.layouts import ENCODER_GRAPH, EXPORT
 
 HANDLER, REQUIREMENTS, CODE = FILES = "handler.py", "requirements.txt", "likewise.zip"
 _TEMPLATE = Path(__file__).with_name("handler.py.jinja")
 _PACKAGE = "likewise"
-# What predicting doesn't import.
-_LEFT_OUT = ("cli", "exporting", "labelling", "linking", "model_cards", "server", "training")
+_FOR_PREDICTING = ("data", "evaluation", "explaining", "modeling", "portable", "scoring", "search", "storage", "tables")
+# The toolkit imports names that version 5 has dropped.
+_TRANSFORMERS = "transformers>=4.57.1,<5"
+# Version 1 has another API, and the toolkit's own transformers needs 0.21.
+_TOKENIZERS = "tokenizers>=0.21,<1"
 
 
 def _mark() -> str:
@@ -26,36 +29,43 @@ def is_ours(file: Path) -> bool:
     return file.is_file() and file.read_bytes().startswith(_mark().encode())
 
 
+def _source_files(package: str) -> Iterator[tuple[str, Path]]:
+    """Each file with its name in the zip. A package is found as Python finds it, which needs no symlink."""
+    spec = find_spec(package)
+    assert spec and spec.submodule_search_locations
+    root = Path(spec.submodule_search_locations[0])
+    for file in sorted(root.glob("*.py") if package == _PACKAGE else root.rglob("*.py")):
+        yield f"{package.replace('.', '/')}/{file.relative_to(root).as_posix()}", file
+
+
 def _zipped_code() -> bytes:
     """An export or an ensemble needs likewise itself, which is on no package index. A zip may follow other bytes."""
-    root, content = Path(matcher.__file__).parent, io.BytesIO()
-    folders = [each for each in root.iterdir() if each.is_dir() and each.name not in _LEFT_OUT]
+    content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
-        for file in sorted([*root.glob("*.py"), *(file for folder in folders for file in folder.rglob("*.py"))]):
-            # With no date, so that publishing again changes nothing.
-            name = zipfile.ZipInfo(f"{_PACKAGE}/{file.relative_to(root).as_posix()}")
-            archive.writestr(name, file.read_bytes(), zipfile.ZIP_DEFLATED)
+        for package in (_PACKAGE, *(f"{_PACKAGE}.{name}" for name in _FOR_PREDICTING)):
+            for name, file in _source_files(package):
+                # With no date, so that publishing again changes nothing.
+                archive.writestr(zipfile.ZipInfo(name), file.read_bytes(), zipfile.ZIP_DEFLATED)
     return f"{_mark()}\n".encode() + content.getvalue()
 
 
 def _requirements(scorer: Scorer) -> list[str]:
-    splitter = ["rjieba"] * any(model.tokenizer.needs_transformers for model in scorer.models)
-    if scorer.trainable:
-        return ["torch", "transformers>=4.57.1", *splitter]
-    names = {"chardet", "numpy", "tokenizers", "tqdm", *["transformers"] * bool(splitter)}
+    """These are installed over the toolkit's own libraries, so each bound is one that the toolkit can live with."""
+    needed = set[str]()
     for model in scorer.models:
-        names |= {"torch", "transformers"} if model.trainable else {"onnxruntime"}
-    bounds = (line.partition(";")[0] for line in requires(_PACKAGE) or ())
-    needed = sorted(line for line in bounds if re.split(r"[<>=]", line)[0] in names)
-    # Version 1 of tokenizers has another API, and without transformers nothing else holds it back.
-    return [*(f"{line},<1" if line.startswith("tokenizers") else line for line in needed), *splitter]
+        needed |= {"torch", _TRANSFORMERS} if model.trainable else {"onnxruntime>=1.29", _TOKENIZERS}
+        needed |= {"rjieba", _TRANSFORMERS} if model.tokenizer.needs_transformers else set()
+    return sorted(needed if scorer.trainable else needed | {"chardet", "huggingface_hub", "numpy", "tqdm"})
 
 
-def write_endpoint_files(scorer: Scorer, folder: Path, published: Path) -> None:
+def write_endpoint_files(scorer: Scorer, folder: Path, published: Path, repo: str) -> None:
     """A file in `published` that the user wrote is left as it is."""
     template = Template(_TEMPLATE.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
+    has_graphs = any(model.layout is EXPORT for model in scorer.models)
     contents = {
-        HANDLER: template.render(code=None if scorer.trainable else CODE).encode(),
+        HANDLER: template.render(
+            code=None if scorer.trainable else CODE, repo=repo, graph=ENCODER_GRAPH if has_graphs else None
+        ).encode(),
         REQUIREMENTS: "\n".join([_mark(), *_requirements(scorer), ""]).encode(),
     }
     if not scorer.trainable:

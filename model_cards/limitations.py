@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from ..evaluation.caveats import NO_BETTER_THAN_YES
 from ..portable.kind import Kind
 from ..scoring.decision import LENGTH_GROUPS
 from ..storage.metrics import Metrics
@@ -22,6 +23,7 @@ def limitations(metrics: Metrics, kinds: Mapping[str, Kind]) -> Iterator[str]:
             else ["dev has no labels for it, so it was not measured"]
         )
         yield from (f"{text(head)}: {remark}." for remark in remarks)
+    yield from (f"{text(head)}: {NO_BETTER_THAN_YES}." for head in metrics.get("no_better_than_yes", ()))
     traps = dev["lookalikes"]
     if traps["labelled_no"]:
         yield (

@@ -61,7 +61,7 @@ def _upload(
         old = _replaced_files(api, before, matcher, overwrite, Path(fetched)) if before else set()
         published = (card_in(Path(fetched)) or "").replace(repo, MODEL_PLACEHOLDER)
         write_folder(matcher, folder, published, private=False)
-        endpoint.write_endpoint_files(matcher.scorer, folder, Path(fetched))
+        endpoint.write_endpoint_files(matcher.scorer, folder, Path(fetched), repo)
         (folder / CARD).write_bytes((folder / CARD).read_bytes().replace(MODEL_PLACEHOLDER.encode(), repo.encode()))
         files = {file.relative_to(folder).as_posix(): file for file in sorted(folder.rglob("*")) if file.is_file()}
         additions = [CommitOperationAdd(name, file) for name, file in files.items()]

@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import MODEL_FOR_MASKED_LM_MAPPING, MODEL_MAPPING, PretrainedConfig, PreTrainedModel
+from transformers import (
+    MODEL_FOR_MASKED_LM_MAPPING,
+    MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
+    MODEL_MAPPING,
+    PretrainedConfig,
+    PreTrainedModel,
+)
 
 from .configuration import encoder_config_from
 from .nezha import NezhaForMaskedLM, NezhaModel
@@ -50,8 +56,10 @@ def load_backbone(name: str | Path, *, masked_lm: bool = False, allow_pickle: bo
     if nested and settings.get("runtime"):
         raise ValueError("it is an export, which holds no weights to train")
     config = encoder_config_from(settings["encoder_config"] if nested else settings)
-    if config.is_encoder_decoder:
-        raise ValueError("it is an encoder-decoder, and a backbone must be a text encoder such as BERT")
+    if config.is_encoder_decoder or type(config) in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING:
+        raise ValueError(
+            f"it is an encoder-decoder ({config.model_type}) or half of one, and not a text encoder such as BERT"
+        )
     is_nezha = config.model_type == "nezha"
     model_class, options = _encoder_class(config)
     if masked_lm:

@@ -34,7 +34,7 @@ from .conflicts import Conflicts, prior_tolerance
 from .heads import PairHead, Probe, Rarity
 from .losses import summed_loss
 from .packed import Packing, is_bert_shaped, longest_row, run_bert_layers
-from .sentence_encoder import SentenceEncoder, read_sentence_encoder
+from .sentence_encoder import SentenceEncoder, encoder_folder, read_sentence_encoder
 from .tensors import beside
 from .tokenization import for_pairs, load_tokenizer, special_ids
 
@@ -121,6 +121,12 @@ class PairModel(PreTrainedModel):
     def get_input_embeddings(self) -> nn.Embedding:
         return self.backbone.get_input_embeddings()
 
+    def reset_trainable_weights(self) -> Self:
+        """All but the word embeddings, where any trainer would leave a mark on each rare word that it saw."""
+        self.requires_grad_(True)
+        self.get_input_embeddings().requires_grad_(False)
+        return self
+
     @classmethod
     def from_backbone(
         cls,
@@ -140,8 +146,9 @@ class PairModel(PreTrainedModel):
             allow_pickle: accept weights that come only as a pytorch_model.bin.
             settings: fields of the config; and `conflicts=False` leaves out the evidence from what differs.
         """
-        backbone = load_backbone(name, allow_pickle=allow_pickle)
         sentences = read_sentence_encoder(name, allow_pickle)
+        name = encoder_folder(name)
+        backbone = load_backbone(name, allow_pickle=allow_pickle)
         sentences = sentences if prompt is None else sentences.with_prompt(prompt)
         return cls.from_encoder(backbone, load_tokenizer(name, backbone.config), heads, sentences, **settings)
 
@@ -170,7 +177,7 @@ class PairModel(PreTrainedModel):
         }
         config = cls.config_class(encoder_config=backbone.config, **head_settings(heads) | reading | settings)
         config.window_length = min(config.window_length, longest_row(backbone.config))
-        model = cls(config, backbone).eval()
+        model = cls(config, backbone).reset_trainable_weights().eval()
         if min(model.reader.room, getattr(model.reader, "pair_room", 2)) < 2:
             raise ValueError("its prompt leaves no room for a text, so raise --max-length")
         if has_details:
@@ -197,6 +204,7 @@ class PairModel(PreTrainedModel):
         model, loading = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         if loading["missing_keys"]:
             raise ValueError(f"{name} lacks weights, such as {min(loading['missing_keys'])}. {advice}")
+        model.get_input_embeddings().requires_grad_(False)
         return (model, loading) if wants_info else model
 
     def weights_fingerprint(self) -> str:

@@ -7,12 +7,14 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import torch
+from huggingface_hub import snapshot_download
 from safetensors.torch import load_file
 from torch import Tensor
 from transformers.utils import cached_file
 
 from ..portable.formats import BI_ENCODER, CONFIG, CROSS_ENCODER
 from ..portable.pooling import MODES
+from .configuration import encoder_config_from
 from .projection import ACTIVATIONS
 
 # How older files name the modes, in the order that their vectors are joined.
@@ -24,6 +26,7 @@ _MODE_SWITCHES = {
     "pooling_mode_weightedmean_tokens": "weightedmean",
     "pooling_mode_lasttoken": "lasttoken",
 }
+_TASK_HEADS = ("Classification", "ForQuestionAnswering", "ForMultipleChoice")
 _CARRIED = ("pooling", "pool_prompt", "projection", "prompt_ids")
 
 
@@ -93,6 +96,37 @@ def _dense_weights(name: str | Path, path: str, allow_pickle: bool) -> dict[str,
     raise ValueError(f"its layer {path} has no model.safetensors")
 
 
+def _truncation(size: int, kept: int) -> tuple[dict[str, Any], Tensor]:
+    """A saved `truncate_dim`, as a Dense layer that passes the first dimensions on."""
+    return _dense(
+        {"in_features": size, "out_features": kept, "bias": False, "activation_function": "Identity"}
+    ), torch.eye(kept, size)
+
+
+def _kind(module: Mapping[str, Any]) -> str:
+    return module["type"].rpartition(".")[2]
+
+
+def encoder_folder(name: str | Path) -> str | Path:
+    """Older sentence encoders keep their transformer in a folder of its own."""
+    path = next((module["path"] for module in _read(name, "modules.json") if _kind(module) == "Transformer"), "")
+    if not path:
+        return name
+    return (
+        Path(name) / path
+        if Path(name).is_dir()
+        else Path(snapshot_download(str(name), allow_patterns=f"{path}/*")) / path
+    )
+
+
+def task_head(name: str | Path) -> str | None:
+    """The class of a checkpoint that was trained to answer through a head, unless it is also a sentence encoder."""
+    config = _read(name, CONFIG)
+    if config.get("model_type") in (BI_ENCODER, CROSS_ENCODER) or "Pooling" in map(_kind, _read(name, "modules.json")):
+        return None
+    return next((each for each in config.get("architectures") or () if each.endswith(_TASK_HEADS)), None)
+
+
 def read_sentence_encoder(name: str | Path, allow_pickle: bool = False) -> SentenceEncoder:
     config = _read(name, CONFIG)
     if config.get("model_type") in (BI_ENCODER, CROSS_ENCODER):
@@ -103,7 +137,7 @@ def read_sentence_encoder(name: str | Path, allow_pickle: bool = False) -> Sente
         return SentenceEncoder()
     settings, layers, weights = dict[str, Any](), list[dict[str, Any]](), dict[str, Tensor]()
     for module in modules:
-        kind, path = module["type"].rpartition(".")[2], module["path"]
+        kind, path = _kind(module), module["path"]
         if kind == "Pooling":
             settings |= _pooling(_read(name, path, CONFIG))
         elif kind == "Dense":
@@ -116,5 +150,11 @@ def read_sentence_encoder(name: str | Path, allow_pickle: bool = False) -> Sente
             raise ValueError(f"it has a {kind} module, which likewise can't reproduce")
     about = _read(name, "config_sentence_transformers.json")
     prompt = (about.get("prompts") or {}).get(about.get("default_prompt_name")) or ""
-    lower_case = _read(name, "sentence_bert_config.json").get("do_lower_case", False)
+    folder = encoder_folder(name)
+    if kept := about.get("truncate_dim"):
+        pooled = encoder_config_from(_read(folder, CONFIG)).hidden_size * len(settings.get("pooling", ["mean"]))
+        size = next((layer["out_features"] for layer in reversed(layers) if layer), pooled)
+        layer, weights[f"layers.{len(layers)}.linear.weight"] = _truncation(size, min(kept, size))
+        layers.append(layer)
+    lower_case = _read(folder, "sentence_bert_config.json").get("do_lower_case", False)
     return SentenceEncoder(settings | {"projection": layers}, weights, prompt, lower_case)

@@ -19,6 +19,9 @@ def load_tokenizer(name: str | Path, config: PretrainedConfig) -> PreTrainedToke
     tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False, **named)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("it has no tokenizer files")
+    special = {number for number, token in tokenizer.added_tokens_decoder.items() if token.special}
+    if beyond := set(range(config.vocab_size, len(tokenizer))) - special:
+        raise ValueError(f"its tokenizer has {len(beyond):,} tokens that its table of embeddings lacks")
     return tokenizer
 
 

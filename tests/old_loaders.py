@@ -9,13 +9,17 @@ import numpy as np
 step, root = sys.argv[1], Path(sys.argv[2])
 if step == "save":
     import likewise
-    from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, save_backbone
+    from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, save_backbone, save_rotary_backbone
 
     pairs, answers = [*PAIRS[:8], (" ".join(HEADLINES[:30]), "storm [SEP] river"), ("Order 104", "Order 140")], {}
     settings = {"dev": DEV, "backbone": save_backbone(root / "backbone"), "implies": "event:topic", "epochs": 1}
     for architecture in ("bi", "cross"):
         matcher = likewise.train(TRAIN, root / architecture, architecture=architecture, **settings)
         answers[architecture] = matcher.predict(pairs).probabilities.tolist()
+    for family in ("qwen3", "gemma3_text", "modernbert"):
+        settings["backbone"] = save_rotary_backbone(root / f"{family}-backbone", family)
+        matcher = likewise.train(TRAIN, root / family, recipe="quick", **settings | {"epochs": 0})
+        answers[family] = matcher.predict(pairs).probabilities.tolist()
     (root / "answers.json").write_text(json.dumps([pairs, answers]))
 else:
     # This environment's `kernels` is too new for an older transformers, which does without it.
@@ -36,4 +40,4 @@ else:
         classify = transformers.pipeline("text-classification", str(root / name), trust_remote_code=True, top_k=None)
         (row,) = classify([{"text": pairs[0][0], "text_pair": pairs[0][1]}])
         np.testing.assert_allclose(sorted(each["score"] for each in row), sorted(expected[0]), atol=1e-4)
-    print(f"transformers {transformers.__version__}: both architectures load and agree")
+    print(f"transformers {transformers.__version__}: both architectures and the rotary backbones load and agree")

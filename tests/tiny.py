@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import BertConfig, BertModel, BertTokenizer
+from transformers import AutoConfig, AutoModel, BertConfig, BertModel, BertTokenizer, PreTrainedTokenizerFast
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES, FIXTURES = ROOT / "examples", ROOT / "tests" / "fixtures"
@@ -68,6 +68,25 @@ def save_backbone(folder, tokens=TOKENS, **sizes):
         vectors[[at for at, token in enumerate(tokens) if len(token) > 3 and token in text]] += 0.03 * direction
     model.save_pretrained(folder)
     bert_tokenizer(tokens).save_pretrained(folder)
+    return folder
+
+
+def save_rotary_backbone(folder, family):
+    """Its positions have bases that are no version's default, and weights large enough for them to matter."""
+    torch.manual_seed(0)
+    layers = ["full_attention", "sliding_attention"]
+    rope = [{"rope_type": "default", "rope_theta": theta} for theta in (3.0, 7.0)]
+    settings = {"rope_parameters": dict(zip(layers, rope, strict=True)), "layer_types": layers}
+    settings = {"rope_parameters": rope[0]} if family == "qwen3" else settings
+    if family == "modernbert":
+        settings |= {"global_attn_every_n_layers": 2, "cls_token_id": 2, "sep_token_id": 3}
+    else:
+        settings |= {"num_key_value_heads": 2, "head_dim": 16}
+    ids = {"vocab_size": len(TOKENS), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    config = AutoConfig.for_model(family, initializer_range=0.2, **SIZES, **ids, **settings)
+    AutoModel.from_config(config).save_pretrained(folder)
+    names = {f"{name.lower()}_token": f"[{name}]" for name in ("PAD", "UNK", "CLS", "SEP")}
+    PreTrainedTokenizerFast(tokenizer_object=bert_tokenizer().backend_tokenizer, **names).save_pretrained(folder)
     return folder
 
 

@@ -11,6 +11,8 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from ..errors import LikewiseError
+from ..modeling import PairModel
+from ..portable.tokens import Tokens
 from ..processes import processes
 from ..terminal import progress
 from .callbacks import Progress
@@ -18,6 +20,7 @@ from .methods.optimizers import safe_learning_rate
 from .recipe import Recipe
 
 _TENSORBOARD_FOLDER = "TENSORBOARD_LOGGING_DIR"
+_TEXTS_TRIED = 64
 
 
 class Logging(NamedTuple):
@@ -57,6 +60,17 @@ def _mixed_precision() -> dict[str, bool]:
     if torch.cuda.is_available():
         return {"bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16": True}
     return {"bf16": not torch.accelerator.is_available() and bool(torch.cpu.get_capabilities().get("avx512_bf16"))}
+
+
+@torch.no_grad()
+def in_safe_precision(recipe: Recipe, model: PairModel, texts: Sequence[Tokens]) -> Recipe:
+    """Without mixed precision where that would be fp16, and the encoder overflows in it, as Gemma's does."""
+    if not (recipe.mixed_precision and _mixed_precision().get("fp16")):
+        return recipe
+    device = processes().device
+    with torch.autocast(device.type, torch.float16):
+        states = model.to(device).run_encoder([model.reader.rows_of(text)[0] for text in texts[:_TEXTS_TRIED]])
+    return recipe.model_copy(update={"mixed_precision": bool(states.isfinite().all())})
 
 
 def training_arguments(recipe: Recipe, folder: Path, hidden_size: int, logging: Logging = _SILENT) -> TrainingArguments:

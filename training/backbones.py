@@ -7,11 +7,12 @@ from pathlib import Path
 
 from ..data.seen import Seen
 from ..errors import LikewiseError, first_line
+from ..modeling.sentence_encoder import task_head
 from ..scoring.tokenizer import TextTokenizer
 from ..storage.layouts import SEEN
 from ..storage.reading import locate_backbone
 from ..storage.staging import full_disk_reported
-from ..terminal import quiet_libraries
+from ..terminal import note, quiet_libraries
 from .recipe import DEFAULT_BACKBONE
 
 _MOST_UNKNOWN, _TEXTS_CHECKED, _CHARACTERS_CHECKED = 0.2, 2000, 2000
@@ -24,7 +25,10 @@ def opening_backbone(name: str | None, allow_pickle: bool = False) -> Iterator[P
         raise LikewiseError("This recipe was run on a backbone from a local folder. Name it again with --backbone.")
     try:
         with quiet_libraries(), full_disk_reported(Path(tempfile.gettempdir())):
-            yield locate_backbone(name, allow_pickle)
+            folder = locate_backbone(name, allow_pickle)
+            if head := task_head(folder):
+                note(f"--backbone takes only the encoder of {name}, and leaves out its own head ({head}).")
+            yield folder
     except MemoryError:
         raise
     except Exception as error:

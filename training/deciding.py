@@ -11,7 +11,7 @@ import torch
 
 from ..data.pairs import Pairs
 from ..data.seen import Seen
-from ..evaluation.caveats import goal_caveat
+from ..evaluation.caveats import NO_BETTER_THAN_YES, goal_caveat
 from ..evaluation.metrics import Answers
 from ..evaluation.report import cross_fit, full_report, plots
 from ..evaluation.thresholds import fit_thresholds, guarantee_report
@@ -28,6 +28,7 @@ from ..scoring.protocol import Scorer, both_orders, score_both_orders
 from ..storage.metrics import Metrics
 from ..terminal import note
 from .linear import fit_calibration
+from .unrelated import beats_always_yes, with_unrelated
 
 _ANCHOR_PAIRS = 256
 
@@ -58,16 +59,20 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
     model.config.kinds = saved_form(kinds)
 
 
-def _calibrator(
-    scorer: ModelScorer, model: PairModel, dev: Pairs, stand_ins: np.ndarray | None
-) -> tuple[Calibrate, np.ndarray]:
+def _calibrator(whole: Scorer, dev: Pairs, stand_ins: np.ndarray | None) -> tuple[Calibrate, np.ndarray]:
+    """`stand_ins` may be for only the first of these pairs."""
+    scorer, model = whole.embedder, whole.trainable
+    if model is None:
+        fixed = score_both_orders(whole, dev.texts)
+        return lambda _: sigmoid(fixed.logits), fixed.truncated
     prepared, layer = scorer.prepare(dev.texts if scorer.symmetric else both_orders(dev.texts)), model.calibration
     raw, is_open = _raw_scores(scorer, model, prepared), prepared.known[: len(dev)] == OPEN
 
     def calibrate(labels: np.ndarray) -> np.ndarray:
         for (_, kind, columns), given, in_dev in zip(dev.outputs, labels.T, dev.labels.T, strict=True):
             if stand_ins is not None and np.isnan(in_dev).all():
-                rows, targets = is_open, stand_ins[is_open, columns]
+                rows = np.flatnonzero(is_open[: len(stand_ins)])
+                targets = stand_ins[rows, columns]
             elif np.isnan(in_dev).all():
                 continue
             else:
@@ -96,20 +101,31 @@ def decide_on_dev(
     if scorer.trainable:
         scorer.embedder.settings.starter = False
         _anchor(scorer.embedder, scorer.trainable, dev)
-        calibrate, truncated = _calibrator(scorer.embedder, scorer.trainable, dev, stand_ins)
-    else:
-        logits, truncated = score_both_orders(scorer, dev.texts)
-        calibrate = lambda _: sigmoid(logits)  # noqa: E731
-    groups, blank = length_groups(dev.texts), replace(scorer.decision, goal=aim.goal, thresholds=aim.thresholds)
+    calibrate, truncated = _calibrator(scorer, dev, stand_ins)
+    blank, count = replace(scorer.decision, goal=aim.goal, thresholds=aim.thresholds), len(dev)
+    fitting = dev if aim.goal else with_unrelated(dev, [blank.match_probabilities(calibrate(dev.labels)[0])])
+    if fitting is not dev:
+        calibrate = _calibrator(scorer, fitting, stand_ins)[0]
+    groups = length_groups(fitting.texts)
 
     def decided_on(fitted: np.ndarray) -> tuple[Decision, np.ndarray]:
-        labels = np.where(fitted[:, None], dev.labels, np.nan)
+        labels = fitting.labels.copy()
+        labels[:count][~fitted] = np.nan
         probabilities = calibrate(labels)
-        return fit_thresholds(blank, probabilities[0], labels, groups), probabilities
+        return fit_thresholds(blank, probabilities[0], labels, groups), probabilities[:, :count]
 
-    answers = cross_fit(dev, lambda fitted: Answers.of(*decided_on(fitted), groups))
-    scorer.decision, final = decided_on(np.ones(len(dev), dtype=bool))
+    answers = cross_fit(dev, lambda fitted: Answers.of(*decided_on(fitted), groups[:count]))
+    scorer.decision, final = decided_on(np.ones(count, dtype=bool))
     return dev_metrics(scorer, dev, answers, final[0], truncated, seen)
+
+
+def _no_better_than_yes(dev: Pairs, answers: Answers) -> list[str]:
+    heads = []
+    for (head, kind), verdicts, labels in zip(dev.kinds.items(), answers.verdicts.T, dev.labels.T, strict=True):
+        given = ~np.isnan(labels)
+        if kind.tunes_threshold and given.any() and not beats_always_yes(verdicts[given], labels[given]):
+            heads.append(head)
+    return heads
 
 
 def dev_metrics(
@@ -120,6 +136,10 @@ def dev_metrics(
     guarantees = guarantee_report(decision, final, dev.labels)
     for head, guarantee in guarantees.items():
         note(f"The head {head!r}: {goal_caveat(decision.goal.precision or 0, guarantee)}.")
+    # A goal of the user's own gives up F1 on purpose.
+    uninformed = [] if decision.goal else _no_better_than_yes(dev, answers)
+    for head in uninformed:
+        note(f"The head {head!r}: {NO_BETTER_THAN_YES}.")
     libraries = {name: version(name) for name in ("likewise", "transformers", "torch", "accelerate", "datasets")}
     return {
         "fingerprint": scorer.fingerprint(as_saved=True),
@@ -129,5 +149,6 @@ def dev_metrics(
         "thresholds": decision.thresholds,
         "goal": vars(decision.goal),
         "guarantee": guarantees,
+        "no_better_than_yes": uninformed,
         "versions": {**libraries, "python": platform.python_version()},
     }

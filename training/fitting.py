@@ -17,7 +17,7 @@ from ..portable.rarity import rarities
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
 from ..terminal import note, quiet_libraries
-from .arguments import Logging, run_with_progress, training_arguments
+from .arguments import Logging, in_safe_precision, run_with_progress, training_arguments
 from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
 from .methods import METHODS
 from .probe import fit_probe
@@ -48,10 +48,11 @@ def _set_for_training(model: PairModel, recipe: Recipe) -> Iterator[None]:
     for method in METHODS:
         method.check(recipe, model)
     frozen = {"embeddings": [model.get_input_embeddings()], "encoder": [model.backbone, model.classifier.projection]}
+    model.requires_grad_(True)
     for module in frozen.get(recipe.freeze, ()):
         module.requires_grad_(False)
     yield
-    model.requires_grad_(True)
+    model.reset_trainable_weights()
     for layer, rate in layers.items():
         layer.p = rate
 
@@ -77,6 +78,7 @@ def fit(
     `from_prior`, the probe's present weights are where its fit starts, and what its penalty pulls it back to.
     """
     assert scorer.trainable is not None
+    recipe = in_safe_precision(recipe, scorer.trainable, scorer.tokenizer([first for first, _ in dev.texts]))
     arguments = training_arguments(recipe, place.folder, scorer.settings.hidden_size, place.logging)
     model, checkpoint = scorer.trainable.to(arguments.device), last_checkpoint(place.folder)
     new_heads = [head for head in model.config.outputs if head.name not in kept]

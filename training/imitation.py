@@ -12,7 +12,7 @@ from transformers import Trainer
 from ..modeling import PairModel
 from ..portable.reading import Reader, Row
 from ..portable.tokens import Tokens
-from .arguments import run_with_progress, training_arguments
+from .arguments import in_safe_precision, run_with_progress, training_arguments
 from .fitting import Place
 from .recipe import Recipe
 
@@ -65,9 +65,11 @@ def imitate(student: PairModel, source: PairModel, texts: Sequence[Tokens], reci
     count = len(windows) * min(_PASSES, _MOST_TOKENS / sum(map(len, windows)))
     order = np.random.default_rng(recipe.seed).permutation(max(len(windows), int(count)))[: int(count)]
     settings = {"epochs": 1, "learning_rate": _RATE_AT_WIDTH_384 * min(1, 384 / size), "warmup": 0.05}
-    arguments = training_arguments(recipe.model_copy(update=settings), place.folder, size)
+    arguments = training_arguments(
+        in_safe_precision(recipe, source, windows).model_copy(update=settings), place.folder, size
+    )
     arguments.adam_beta2, arguments.remove_unused_columns = 0.98, False
-    student.to(arguments.device).get_input_embeddings().requires_grad_(False)
+    student.to(arguments.device).reset_trainable_weights()
     trainer = Trainer(
         _Imitation(student, source.to(arguments.device).eval()),
         arguments,
@@ -75,4 +77,3 @@ def imitate(student: PairModel, source: PairModel, texts: Sequence[Tokens], reci
         train_dataset=[windows[at % len(windows)] for at in order],
     )
     run_with_progress(trainer, description="Imitating")
-    student.requires_grad_(True)

@@ -7,6 +7,7 @@ import torch
 
 from ..data.pairs import TextPair
 from ..modeling import PairModel
+from ..portable.arrays import sigmoid
 from ..portable.details import CONFLICTS
 from ..portable.kind import Head, Kind
 from ..scoring.backends.pytorch import probe_numbers, standardise
@@ -14,6 +15,7 @@ from ..scoring.model import ModelScorer
 from .linear import fit_linear, out_of_fold, summed_loss
 from .recipe import Recipe
 from .tolerance import fit_with_conflicts
+from .unrelated import needs_unrelated, unrelated_pairs
 
 _RARE_CLASS_PAIRS, _CONFLICT_PAIRS, _PAIRS_SEARCHED = 20, 80, 20_000
 _C_CHOICES, _FOLDS = (0.01, 0.03, 0.1, 0.3), 5
@@ -34,9 +36,26 @@ def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.
     return np.concatenate([order[found & labelled][:_CONFLICT_PAIRS] for found in has.T for labelled in given.T])
 
 
+def _folds(targets: np.ndarray) -> np.ndarray:
+    return np.lexsort(targets.T).argsort() % _FOLDS
+
+
+def _standardised(model: PairModel, numbers: np.ndarray) -> np.ndarray:
+    probe = model.classifier.probe
+    assert probe is not None
+    return (numbers - probe.center.cpu().numpy()) / probe.spread.cpu().numpy()
+
+
+def _learns_only_yes(model: PairModel, kind: Kind, numbers: np.ndarray, targets: np.ndarray) -> bool:
+    if targets.mean() <= 0.5:
+        return False
+    scores = out_of_fold(kind, _standardised(model, numbers), targets, _folds(targets), _C_CHOICES[0])
+    return needs_unrelated(sigmoid(scores[:, 0]), targets[:, 0])
+
+
 def choose_c(kind: Kind, inputs: np.ndarray, targets: np.ndarray) -> float:
     """By cross-validation. Fine-tuning hardly moves the probe, so weights that fit the sample's noise would stay."""
-    folds = np.lexsort(targets.T).argsort() % _FOLDS
+    folds = _folds(targets)
     return min(_C_CHOICES, key=lambda c: summed_loss(kind, out_of_fold(kind, inputs, targets, folds, c), targets))
 
 
@@ -46,7 +65,7 @@ def fit_head(
 ) -> None:
     probe, conflicts = model.classifier.probe, model.classifier.conflicts
     assert probe is not None
-    inputs = (numbers - probe.center.cpu().numpy()) / probe.spread.cpu().numpy()
+    inputs = _standardised(model, numbers)
     if conflicts is None or head.kind.class_names:
         weights = fit_linear(head.kind, inputs, targets, c or choose_c(head.kind, inputs, targets))
     else:
@@ -84,4 +103,8 @@ def fit_probe(
         standardise(model, numbers)
     for head in heads:
         given = ~np.isnan(targets[rows, head.columns.start])
-        fit_head(model, head, numbers[given], targets[rows[given], head.columns], recipe.probe_c, from_prior)
+        inputs, wanted = numbers[given], targets[rows[given], head.columns]
+        if head.kind.tunes_threshold and _learns_only_yes(model, head.kind, inputs, wanted):
+            unrelated = probe_numbers(scorer, model, unrelated_pairs([pairs[row] for row in rows]))
+            inputs, wanted = np.vstack([inputs, unrelated]), np.vstack([wanted, np.zeros((len(unrelated), 1))])
+        fit_head(model, head, inputs, wanted, recipe.probe_c, from_prior)

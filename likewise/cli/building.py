@@ -44,8 +44,10 @@ def calibrate(
 
 
 @flag.takes(
-    *("backbone", "exclude", "epochs", "max_length", "batch_size", "learning_rate", "seed", "overwrite"),
+    *("backbone", "exclude", "max_length", "batch_size", "seed", "overwrite"),
     *("allow_pickle", "text", *flag.PAIRS),
+    epochs="Passes over the texts. Default: 1.",
+    learning_rate="Default: 5e-5.",
 )
 def adapt(data: flag.Files, output: flag.OutputFolder, **flags: Any) -> None:
     """Adapt a backbone to your texts by masked-language training."""
@@ -65,7 +67,7 @@ def ensemble(
     show_saved(likewise.ensemble(models, dev, output, **flags), output)
 
 
-@flag.takes("layers", "width", "mine", *_RUN)
+@flag.takes("layers", "width", "mine", *_RUN, backbone="An encoder for the student. Default: a cut of the teacher's.")
 def distill(teacher: flag.Model, data: flag.Files, output: flag.OutputFolder, **flags: Any) -> None:
     """Train a smaller, faster model on a teacher's probabilities."""
     show_saved(likewise.distill(teacher, data, output, **_parsed(flags)), output)

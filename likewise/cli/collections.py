@@ -52,7 +52,10 @@ def search(
     text: Annotated[str, Argument(help="The text to look for.")],
     top_k: Annotated[int, Option(help="Hits to show.")] = 10,
     where: Annotated[
-        list[str] | None, Option(metavar="FIELD=VALUE", help="Only rows with this value. Repeatable.")
+        list[str] | None,
+        Option(
+            metavar="FIELD=VALUE", help="Only rows with this value, or within a bound such as 'price>=10'. Repeatable."
+        ),
     ] = None,
     candidates: Annotated[
         int | None, Option(help="Judge this many of the nearest texts. Default: a chosen few.")
@@ -72,7 +75,7 @@ def search(
         show_table(columns, [[row[name] for name in columns] for row in rows])
 
 
-@flag.takes("labels", "head", "quick", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
+@flag.takes("labels", "quick", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
 def dedupe(
     arguments: flag.ModelAndFile,
     output: flag.OutputFile = None,

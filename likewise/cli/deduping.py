@@ -5,7 +5,8 @@ from typing import Any
 
 from ..data.record_sets import fields_alone, held_whole
 from ..data.records import Records
-from ..matcher import Index, Matcher
+from ..index import Index
+from ..matcher import Matcher
 from ..scoring.decision import Threshold
 from ..search.ranking import Hit
 from ..storage.staging import kept_progress

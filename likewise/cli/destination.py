@@ -17,8 +17,8 @@ from ..tables.table import Table
 from ..tables.writing import output_format, write_table
 from ..terminal import is_main_process
 
-# Is given some of the texts that the model is for.
-Load = Callable[[Sequence[str]], Matcher]
+# Is given the texts that the model is for.
+Load = Callable[[Iterable[str]], Matcher]
 Write = Callable[[list[str], Iterable[list[Any]], dict[str, Any]], None]
 
 

@@ -6,23 +6,25 @@ from pathlib import Path
 from typing import Any
 
 from ..data.records import Record, Records
-from ..matcher import Index
+from ..index import Index
 from ..search.collection import Collection, Entry
 from ..search.encoding import Encoder
-from ..search.keeping import entries_of, note_known
+from ..search.keeping import entries_of
 from ..search.progress import Progress
 from ..storage.staging import kept_progress
 from ..tables.table import chunks_of
-from ..terminal import counting, is_main_process, rank
+from ..terminal import counting, is_main_process, note, rank
 from .destination import Load
 from .display import show
 
 _CHUNK_ROWS, _SAMPLED_TEXTS, _SAMPLED_CHARACTERS = 32_768, 100_000, 20_000_000
 
 
-def _arguments(records: Records, chunk: list[Record]) -> tuple[list[str], list[Any] | None, list[dict[str, Any]]]:
+def _arguments(
+    records: Records, chunk: list[Record]
+) -> tuple[list[str], list[Any] | None, list[dict[str, Any] | None]]:
     ids = None if records.id_column is None else [record.id for record in chunk]
-    return [record.text for record in chunk], ids, [records.other_cells(record) for record in chunk]
+    return [record.text for record in chunk], ids, [records.other_cells(record) or None for record in chunk]
 
 
 def _chunks(records: Records) -> Iterator[list[Entry]]:
@@ -51,14 +53,16 @@ def _fill(index: Index, records: Records, count: int, progress: Progress) -> Non
     with counting("Indexing", "text", count) as tick:
         encoder = Encoder(index.encoder.model, progress, is_shared=True, tick=tick)
         for entries in _chunks(records):
-            index.collection.add(entries, encoder)
-    note_known(count - len(index))
+            missing = index.collection.missing_texts(entries)
+            index.collection.add(entries, dict(zip(missing, encoder(missing), strict=True)))
+    if repeated := count - len(index):
+        note(f"Rows that repeat an earlier row's id and text, and give it their fields: {repeated:,}.")
 
 
 def build_index(load: Load, records: Records, output: str, overwrite: bool) -> None:
     """Streams, so memory doesn't grow with the file."""
     count, sample = _surveyed(records)
-    index = Index(load(sample).adapted(sample))
+    index = Index(load(record.text for record in records).adapted(sample))
     with kept_progress(Path(output).expanduser().resolve()) as folder:
         assert folder
         with Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite") as index.rows.collection:

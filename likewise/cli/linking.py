@@ -19,7 +19,7 @@ from .opening import model_and, open_matcher
 _LINKED = r"left_id\nright_id\nprobability\n((left|right)_.*\n)*"
 
 
-@flag.takes("labels", "many", "head", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS)
+@flag.takes("labels", "many", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
 def link(
     arguments: Annotated[list[str], flag.after_model("LEFT RIGHT", "Two tables.")],
     output: flag.OutputFile = None,
@@ -63,7 +63,7 @@ def link(
             )
 
 
-@flag.takes("many", "head", "id", *flag.PLACEMENT, *flag.TEXTS)
+@flag.takes("many", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
 def label(
     arguments: Annotated[list[str], flag.after_model("LEFT [RIGHT]", "Two tables to link, or one to dedupe.")],
     output: Annotated[str, Option("--output", "-o", help="The file of answers. Those that it holds are kept.")],

@@ -1,6 +1,6 @@
 """The model that a command is given, or else the default starter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -36,9 +36,11 @@ def model_and(arguments: list[str], names: str) -> tuple[str | None, list[str]]:
     return None, arguments
 
 
-def open_matcher(model: str | None, placement: dict[str, Any], texts: Sequence[str] = ()) -> "Matcher":
+def open_matcher(model: str | None, placement: dict[str, Any], texts: Iterable[str] = ()) -> "Matcher":
     """`texts` choose the default starter's encoder. Under a launcher, each process takes its own device."""
     from ..matcher import matcher_for
 
-    launched = {"device": str(processes().device)} if is_launched() else {}
-    return matcher_for(model, texts, **launched | placement)
+    if is_launched():
+        # This makes the process's own GPU the default one.
+        processes()
+    return matcher_for(model, texts, **placement)

@@ -1,5 +1,7 @@
 """Every argument and flag, declared once. Python's keywords are the flags' names."""
 
+import json
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -87,7 +89,6 @@ FLAGS = {
     "labels": _value(str, "Answers, as `label` saves them. They are obeyed, and improve the rest.", "FILE"),
     "many": _switch("many", "Let a record have several partners."),
     "quick": _switch("quick", "Judge only the closest pairs, and so miss the loosest duplicates."),
-    "head": _value(str, "The head that decides. Default: all must say yes."),
     "against": _value(str, "Another model, for a paired comparison."),
     "device": _value(str, "Such as cpu, cuda:1 or mps. Default: a GPU, if there is one."),
     "dtype": _value(str, "The encoder's arithmetic: float32, bfloat16 or float16. Default: half on CUDA alone."),
@@ -108,22 +109,27 @@ TABLE = ("encoding", "header", "sheet")
 TEXTS = ("text", *TABLE)
 PAIRS = ("text_a", "text_b", *TABLE)
 LABELLED_PAIRS = ("label", "positive", *FLAGGED_KINDS, *PAIRS)
+DECIDING_HEAD = "The head that decides, if the model has several. Default: all must say yes."
 PLACEMENT = ("device", "dtype")
 RECIPE = ("recipe", *sorted(Recipe.model_fields, key=lambda name: name not in Recipe.__annotations__))
 
 Command = Callable[..., None]
 
 
-def takes(*names: str) -> Callable[[Command], Command]:
-    """Give a command these of `FLAGS`. Those that the user gave arrive as its last, `**`, parameter."""
+def takes(*names: str, **own: str) -> Callable[[Command], Command]:
+    """Give a command these of `FLAGS`. Those that the user gave arrive as its last, `**`, parameter.
+
+    `own` has the help of flags that take one value, and mean something else here than in `FLAGS`.
+    """
+    flags = {name: FLAGS[name] for name in names} | {name: _value(str, text, "VALUE") for name, text in own.items()}
 
     def with_flags(command: Command) -> Command:
         @wraps(command)
         def run(**given: Any) -> None:
-            command(**{name: value for name, value in given.items() if name not in names or value not in (None, [])})
+            command(**{name: value for name, value in given.items() if name not in flags or value not in (None, [])})
 
         *explicit, _ = signature(command).parameters.values()
-        added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=FLAGS[name]) for name in names]
+        added = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in flags.items()]
         vars(run)["__signature__"] = signature(command).replace(parameters=[*explicit, *added])
         return run
 
@@ -145,13 +151,27 @@ def parse_thresholds(given: list[str] | None) -> float | dict[str, float] | None
         ) from None
 
 
-def parse_fields(given: list[str] | None) -> dict[str, list[str]]:
-    fields: dict[str, list[str]] = {}
+def _readings(value: str) -> list[Any]:
+    """The command line has no types, so `true` or `5` stands for the text and for the JSON value."""
+    try:
+        return [value, json.loads("null" if value == "None" else value)]
+    except ValueError:
+        return [value]
+
+
+def parse_fields(given: list[str] | None) -> dict[str, list[Any]]:
+    """A field may have any of its values, or else lie within all of its bounds."""
+    fields, ranges = dict[str, list[Any]](), dict[str, dict[str, str]]()
     for item in given or ():
-        name, sign, value = item.partition("=")
-        if not sign:
-            raise LikewiseError(f"Write --where as FIELD=VALUE, and not as {item!r}.")
-        fields.setdefault(name, []).append(value)
+        if not (parts := re.fullmatch(r"(?s)(.*?)(=|[<>]=?)(.*)", item)):
+            raise LikewiseError(f"Write --where as FIELD=VALUE or as 'FIELD>=VALUE', and not as {item!r}.")
+        name, sign, value = parts.groups()
+        if sign == "=":
+            fields.setdefault(name, []).extend(_readings(value))
+        else:
+            ranges.setdefault(name.strip(), {})[sign] = value.strip()
+    for name, bounds in ranges.items():
+        fields.setdefault(name, []).append(bounds)
     return fields
 
 

@@ -75,7 +75,8 @@ def predict_file(
         table.report()
         sides = Columns(table, options).text_pair()
         sample = _pairs(table, next(_chunks(table)), sides)
-        matcher = load([text for pair in sample for text in pair]).adapted(pairs=filter(all, sample))
+        every_text = (text for chunk in _chunks(table) for pair in _pairs(table, chunk, sides) for text in pair)
+        matcher = load(every_text).adapted(pairs=filter(all, sample))
         columns = matcher.predict([], threshold=threshold).table
         added = {name: _ARROW_TYPES[cells.dtype.kind] for name, cells in columns.items()} | {"truncated": "int8"}
         total = sum(1 for _ in rows_or_error(table))

@@ -24,6 +24,7 @@ def serve(
     port: Annotated[int, Option(help="0 takes any free one.")] = 8000,
     api_key: Annotated[str | None, Option(envvar="LIKEWISE_API_KEY", help="Clients send it as a bearer token.")] = None,
     writable: Annotated[bool, Option("--writable", help="Let clients add to an index, and remove from it.")] = False,
+    root_path: Annotated[str, Option(help="The path prefix that a proxy takes off, such as /likewise.")] = "",
     threshold: flag.Thresholds = None,
     **placement: Any,
 ) -> None:
@@ -37,9 +38,8 @@ def serve(
     with listening(host, port, api_key) as held:
         index = likewise.Index.load(str(source), writable=writable, **placement) if is_index else None
         matcher = open_matcher(source, placement) if index is None else index.matcher
-        if threshold:
-            matcher.scorer.decision = matcher.scorer.decision.at(flag.parse_thresholds(threshold))
-        matcher.predict([("The first answer", "is the slowest")])
-        app = serving_app(matcher if index is None else index, api_key)
+        thresholds = flag.parse_thresholds(threshold)
+        matcher.predict([("The first answer", "is the slowest")], threshold=thresholds)
+        app = serving_app(matcher if index is None else index, api_key, thresholds)
         show(f"Serving at {address_of(held)} until Ctrl-C. The routes are listed at /docs.")
-        run(app, held)
+        run(app, held, root_path.rstrip("/"))

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 TextPair = tuple[str, str]
+# The numbers of two texts or records, the lower one first.
+Edge = tuple[int, int]
 Heads = Sequence[str] | Mapping[str, Kind]
 
 

@@ -22,6 +22,7 @@ class RecordSet:
     Attributes:
         ids: as they were written, or else positions.
         fields: the clean texts of each column that is compared, by its name.
+        field_columns: the positions of those columns.
         rows: all cells, in the table's `columns`.
     """
 
@@ -30,11 +31,15 @@ class RecordSet:
     rows: list[list[Any]]
     ids: list[Any]
     fields: dict[str, list[str]]
+    field_columns: Fields
     id_column: int | None = None
     types: dict[str, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def record(self, position: int) -> dict[str, str]:
+        return {name: cells[position] for name, cells in self.fields.items()}
 
     @cached_property
     def texts(self) -> list[str]:
@@ -94,21 +99,22 @@ def held_whole(records: Records) -> RecordSet:
     }
     ids = list(range(len(read))) if records.id_column is None else [record.id for record in read]
     found = RecordSet(
-        table.name, table.columns, [record.row.cells for record in read], ids, texts, records.id_column, table.types
+        table.name,
+        table.columns,
+        [record.row.cells for record in read],
+        ids,
+        texts,
+        fields,
+        records.id_column,
+        table.types,
     )
     _check_ids(found, [record.row.line for record in read])
     return found
 
 
 def fields_alone(table: Table, options: ReadOptions) -> Fields:
-    """For finding duplicates. Beside a column that plainly is the text, a date or an agent says nothing of them."""
-    columns = Columns(table, options)
-    if options.text or len(columns.likely_texts()) == 1:
-        (at, *_) = fields = columns.single_text()
-        if not options.text and len(columns.others()) > 1:
-            note(f"{table.name}: comparing the column {table.columns[at][:30]!r} alone. --text chooses, and repeats.")
-        return fields
-    return _all_fields(table, options)
+    """For finding duplicates. Any column may be the one that tells two records apart, so by default all count."""
+    return Columns(table, options).find_all(options.text, "--text") or _all_fields(table, options)
 
 
 def _read(source: Any, options: ReadOptions, is_alone: bool, with_ids: bool) -> RecordSet:

@@ -3,6 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+NO_BETTER_THAN_YES = (
+    "on dev it is no better than always saying yes, within the noise. Give it more pairs that are labelled no"
+)
+
 
 def overlap_caveats(report: Mapping[str, Any]) -> Iterator[str]:
     """What the model had already seen of the pairs that it was measured on."""

@@ -23,7 +23,9 @@ def still_open(linker: Linker, asked: Collection[Edge]) -> np.ndarray:
     if linker.is_one_table:
         graph = coo_array((np.ones(len(same)), tuple(same.T)), shape=(count, count))
         groups = connected_components(graph, directed=False)[1]
-        return is_open & (groups[linker.pairs[:, 0]] != groups[linker.pairs[:, 1]])
+        different = np.array([edge for edge, is_same in linker.answers.items() if not is_same], dtype=int)
+        between, known_apart = (np.sort(groups[each.reshape(-1, 2)], axis=1) for each in (linker.pairs, different))
+        return is_open & (between[:, 0] != between[:, 1]) & ~np.isin(between @ [count, 1], known_apart @ [count, 1])
     has_partner = np.zeros(count, dtype=bool)
     has_partner[same.ravel()] = not linker.many
     return is_open & ~(has_partner[linker.pairs[:, 0]] | has_partner[linker.pairs[:, 1]])

@@ -6,15 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..data.answers import edge_between
+from ..data.fingerprints import RecordFinder
+from ..data.pairs import Edge
 from ..data.record_sets import RecordSet, read_alone, read_both
+from ..data.records import id_key
 from ..errors import LikewiseError
-from ..linking.answers import edge_of
 from ..linking.linker import Linker
 from ..matcher import Matcher, matcher_for
-from ..search.linkage import Edge
 from ..storage.outputs import PathLike
 from ..tables.options import ReadOptions
-from .answer_file import AnswerFile
+from .answer_file import AnswerClash, AnswerFile
 from .choosing import most_telling
 
 # The result has settled when the last so many answers changed at most this share of its matches.
@@ -29,6 +31,7 @@ class Question:
         left_id, right_id: as they were written.
         text_a, text_b: each record's fields as one text.
         fields_a, fields_b: the same, by column.
+        fingerprints: what the two records are recognised by, whatever becomes of their ids.
     """
 
     left_id: Any
@@ -37,6 +40,7 @@ class Question:
     text_b: str
     fields_a: dict[str, str]
     fields_b: dict[str, str]
+    fingerprints: tuple[str, str]
 
 
 class Progress(NamedTuple):
@@ -75,59 +79,101 @@ class Labeller:
         self.tables: list[RecordSet] = (
             [read_alone(left, reading)] if right is None else [*read_both(left, right, reading)]
         )
-        self._file = AnswerFile(output, self.tables, [each for each in (left, right) if not isinstance(each, list)])
+        self._finders = [RecordFinder(table) for table in self.tables]
+        self._file = AnswerFile(output, self._finders, [each for each in (left, right) if not isinstance(each, list)])
         texts = [text for table in self.tables for text in table.texts]
         scorer = matcher_for(matcher, texts).adapted(texts if right is None else ()).scorer
-        self.linker = Linker(scorer, self.tables, head, many, [row.edge for row in self._file.rows])
+        self.linker = Linker(scorer, self.tables, head, many, self._file.asked)
         self._lock = threading.RLock()
+        # What `undo` may take back: the answers that were there at the start, and this labeller's own.
+        self._history = {row.edge: row.answer for row in self._file.table.rows if row.edge}
         self._learn()
 
     def _learn(self) -> None:
-        self.linker.learn({row.edge: row.answer for row in self._file.rows if row.answer is not None})
+        self._file.catch_up()
+        if (answers := self._file.table.answers) != self.linker.answers:
+            self.linker.learn(answers)
 
     def _question(self, edge: Edge) -> Question:
         left, right = self.tables[0], self.tables[-1]
         first, second = edge[0], edge[1] - (0 if left is right else len(left))
-        fields = (
-            {name: cells[at] for name, cells in table.fields.items()} for table, at in ((left, first), (right, second))
-        )
-        return Question(left.ids[first], right.ids[second], left.texts[first], right.texts[second], *fields)
+        fingerprints = self._finders[0].fingerprint(first), self._finders[-1].fingerprint(second)
+        texts, fields = (left.texts[first], right.texts[second]), (left.record(first), right.record(second))
+        return Question(left.ids[first], right.ids[second], *texts, *fields, fingerprints)
+
+    def _edge(self, left_id: Any, right_id: Any) -> Edge:
+        positions = []
+        for given, records in ((left_id, self.tables[0]), (right_id, self.tables[-1])):
+            if (key := id_key(given)) not in records.positions:
+                raise LikewiseError(f"{records.name} has no record with the id {key!r}.")
+            positions.append(records.positions[key])
+        return edge_between(positions[0], positions[1], self.tables)
+
+    def _edge_shown_as(self, pair: Question) -> Edge:
+        edge = self._edge(pair.left_id, pair.right_id)
+        if self._question(edge).fingerprints != pair.fingerprints:
+            raise AnswerClash("These ids stand for other records here. Answer the pairs that this labeller asks.")
+        return edge
 
     def question(self, left_id: Any, right_id: Any) -> Question:
         """Any pair of records, by their ids."""
-        return self._question(edge_of(left_id, right_id, self.tables))
+        return self._question(self._edge(left_id, right_id))
 
     def ask(self, count: int = 1) -> list[Question]:
         """The next pairs to answer: fewer than `count` if no more are open."""
         if count < 1:
             raise LikewiseError("Ask for at least 1 pair.")
         with self._lock:
-            rows = most_telling(self.linker, [row.edge for row in self._file.rows], count)
+            self._learn()
+            rows = most_telling(self.linker, self._file.asked, count)
             return [self._question((first, second)) for first, second in self.linker.pairs[rows].tolist()]
 
-    def answer(self, pair: Question, is_same: bool | None) -> None:
-        """Save the answer, and learn from it. None skips the pair, which is not asked again."""
+    def answer(self, pair: Question, is_same: bool | None, *, replace: bool | None = None) -> bool:
+        """Save the answer, and learn from it. Gives False if the file already said as much.
+
+        Args:
+            pair: from `ask` or `question`.
+            is_same: None skips the pair, which is not asked again. A skip never replaces a label.
+            replace: whether it may replace the opposite answer. By default it may, unless another labeller gave that
+                one while this one ran.
+        """
         if is_same is not None and is_same not in (True, False):
             raise LikewiseError(f"An answer is True, False, or None to skip, and not {is_same!r}.")
-        edge, label = edge_of(pair.left_id, pair.right_id, self.tables), None if is_same is None else int(is_same)
+        edge, answer = self._edge_shown_as(pair), None if is_same is None else bool(is_same)
+        label = None if answer is None else int(answer)
+        cells = pair.left_id, pair.right_id, pair.text_a, pair.text_b, label, *pair.fingerprints
         with self._lock:
-            cells = pair.left_id, pair.right_id, pair.text_a, pair.text_b, label
-            self._file.put(edge, None if label is None else bool(label), cells)
+            may_replace = self._history.get(edge) is not None if replace is None else replace
+            if is_saved := self._file.put(edge, answer, cells, may_replace):
+                self._history.pop(edge, None)
+                self._history[edge] = answer
+            self._learn()
+        return is_saved
+
+    def take_back(self, pair: Question, is_same: bool | None) -> None:
+        """Take this answer out of the file. It is an error if the pair has since got another."""
+        with self._lock:
+            self._file.remove(edge := self._edge_shown_as(pair), is_same)
+            self._history.pop(edge, None)
             self._learn()
 
     def undo(self) -> Question | None:
-        """Take back the last answer in the file, and give its pair, if there is one."""
+        """Take back the last answer, and give its pair, if there is one. Other labellers' new answers stay."""
         with self._lock:
-            if not self._file.rows:
+            if not self._history:
                 return None
-            self._file.remove(edge := self._file.rows[-1].edge)
-            self._learn()
-            return self._question(edge)
+            edge, answer = self._history.popitem()
+            self.take_back(pair := self._question(edge), answer)
+            return pair
 
     def progress(self) -> Progress:
         with self._lock:
             answers, linker = self.linker.answers, self.linker
-            counts = sum(answers.values()), len(answers) - sum(answers.values()), len(self._file.rows) - len(answers)
+            counts = (
+                sum(answers.values()),
+                len(answers) - sum(answers.values()),
+                len(set(self._file.asked)) - len(answers),
+            )
             if len(answers) < 2 * RECENT:
                 return Progress(*counts, None, False)
             earlier = linker.fitted(dict(list(answers.items())[:-RECENT]))

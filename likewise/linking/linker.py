@@ -122,7 +122,7 @@ class Linker:
         linkage = CompleteLinkage(
             len(texts), strengths, [edge for edge, is_same in self.answers.items() if not is_same]
         )
-        linkage.join([edge for edge, is_same in self.answers.items() if is_same], whatever_is_known=True)
+        linkage.join([edge for edge, is_same in self.answers.items() if is_same])
         firsts: dict[str, int] = {}
         linkage.join([(firsts.setdefault(text_key(text), row), row) for row, text in enumerate(texts) if text])
         linkage.link([(first, second) for first, second in self.pairs[of_candidates >= threshold].tolist()])

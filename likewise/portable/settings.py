@@ -30,6 +30,7 @@ class Settings:
         thresholds: for each head, one for "all" pairs and any for a length group. None until calibrated.
         goal: the precision or the threshold that was asked for. It outlives the thresholds.
         starter: whether the head is a built-in prior, which no label has calibrated.
+        languages: those that a starter's encoder reads, if its card names them.
         least_texts: a token that stood in fewer training texts left no trace in the token tables.
         fingerprint: the hash of the weights that the thresholds and calibration were chosen for.
         tokenizer_fingerprint: the hash of the tokenizer that the weights belong to.
@@ -65,6 +66,7 @@ class Settings:
     thresholds: dict[str, dict[str, float]] | None = None
     goal: dict[str, float | None] | None = None
     starter: bool = False
+    languages: Sequence[str] = ()
     least_texts: int = 0
     fingerprint: str | None = None
     tokenizer_fingerprint: str | None = None

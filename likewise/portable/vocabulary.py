@@ -45,4 +45,5 @@ def spelt_pieces(tokenizer: Any, size: int) -> list[bytes]:
         ]
     for number, token in tokenizer.get_added_tokens_decoder().items():
         spelt[number] = " \ufffd ".encode() if token.special else f" {token.content} ".encode()
-    return spelt + [b""] * (size - len(spelt))
+    # A table may be padded, or lack the last special tokens, as Gemma 3's lacks that of an image.
+    return (spelt + [b""] * size)[:size]

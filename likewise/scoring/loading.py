@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import LikewiseError, first_line
 from ..portable.formats import CONFIG, ENSEMBLE
-from ..storage.layouts import ADAPTER_CONFIG, MEMBER, TOKENIZER, layout_of_config
+from ..storage.layouts import ADAPTER_CONFIG, MEMBER, MODULES, TOKENIZER, layout_of_config
 from ..storage.reading import mismatched, read_versioned
 from .backends import DEFAULT_RUNTIME, Placement, backend_module
 from .decision import Decision
@@ -39,12 +39,12 @@ def _load_starter(folder: Path, placement: Placement) -> Scorer:
 
     try:
         return build_starter(folder, placement)
-    except (OSError, ValueError) as error:
-        if isinstance(error, LikewiseError):
-            raise
+    except (LikewiseError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
         raise LikewiseError(
             f"{folder} is no likewise model, and can't serve as a sentence encoder: {first_line(error)}. "
-            "Name another; `train --backbone` takes more kinds."
+            "Name another, such as sentence-transformers/all-MiniLM-L6-v2; `train --backbone` takes more kinds."
         ) from error
 
 
@@ -53,6 +53,8 @@ def load_scorer(folder: Path, placement: Placement) -> Scorer:
         from .backends.adapter import load_adapter
 
         return load_adapter(folder, lambda base: load_scorer(base, placement))
+    if (folder / MODULES).is_file() and not (folder / CONFIG).is_file():
+        return _load_starter(folder, placement)
     saved = read_versioned(folder / CONFIG, "model")
     if layout_of_config(saved) is None:
         return _load_starter(folder, placement)

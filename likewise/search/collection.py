@@ -6,6 +6,7 @@ import sqlite3
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ import numpy as np
 from ..data.records import id_key
 from ..data.texts import clean
 from ..errors import LikewiseError
+from .filters import Filter
 
 # When SQLite moves a row, a copy can stay behind in the file. So users' data stands only in two tables that are
 # appended to, and a removal overwrites it where it stands. `texts` and `rows` say which of it is in use.
@@ -31,13 +33,10 @@ CREATE INDEX rows_by_text ON rows (number);
 _ROWS = (
     "SELECT position, id, text, written, fields FROM rows JOIN row_data USING (position) JOIN text_data USING (number)"
 )
-_HAS_VALUE = """ AND EXISTS (SELECT 1 FROM json_each(fields) AS field
-    WHERE field.key = ? AND CAST(field.value AS TEXT) IN (SELECT value FROM json_each(?)))"""
 _SECONDS_WAITED, _BLOCK, _LEAST_COMPACTED = 600, 16_384, 400
 
 # Vectors, and the number of each one's text.
 Block = tuple[np.ndarray, np.ndarray]
-Where = Mapping[str, Any]
 Encode = Callable[[Sequence[str]], list[bytes]]
 
 
@@ -62,11 +61,13 @@ def _zeroed(*columns: str) -> str:
     return ", ".join(f"{name} = iif({name} IS NULL, NULL, zeroblob(length(CAST({name} AS BLOB))))" for name in columns)
 
 
-def _spellings(wanted: Any) -> list[str]:
-    """A value is the same whether a file gave it as text or as a number."""
-    values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
-    numbers = [value for value in values if isinstance(value, int | float)]
-    return [*map(str, values), *(id_key(value + 0) for value in numbers), *(str(float(value)) for value in numbers)]
+@contextmanager
+def _failure_reported(file: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.DatabaseError as error:
+        advice = "Check the free disk space and the folder's permissions, or build the index again."
+        raise LikewiseError(f"Can't use {file or 'the index'} ({error}). {advice}") from error
 
 
 def _located(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, Entry]]:
@@ -74,13 +75,22 @@ def _located(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[int, Entry]]:
         yield position, Entry(json.loads(written) if written else text, json.loads(given), json.loads(fields or "{}"))
 
 
+class Changes(NamedTuple):
+    """Rows by their positions. A row that was updated stands in both."""
+
+    added: dict[int, Entry]
+    removed: dict[int, Entry]
+
+
 class Collection:
     """In a file, or in memory. Callers take turns: it has no lock of its own."""
 
     def __init__(self, width: int, file: Path | None = None) -> None:
         self.width, self.file = width, file
-        name = f"{file.resolve().as_uri()}?mode=rw" if file else ":memory:"
-        self.db = sqlite3.connect(name, _SECONDS_WAITED, isolation_level=None, check_same_thread=False, uri=True)
+        if file:
+            # SQLite would create a missing file. Its URIs could forbid that, but can't name a Windows share.
+            file.stat()
+        self.db = sqlite3.connect(file or ":memory:", _SECONDS_WAITED, isolation_level=None, check_same_thread=False)
         self.db.executescript("PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;")
         if file is None:
             self.db.executescript(_SCHEMA)
@@ -124,15 +134,17 @@ class Collection:
 
     def in_memory(self) -> "Collection":
         copy = Collection(self.width)
-        self.db.backup(copy.db)
+        with _failure_reported(self.file):
+            self.db.backup(copy.db)
         return copy
 
     def write(self, file: Path) -> str:
         """Gives the copy's identity, which is its own."""
-        self.db.execute("VACUUM INTO ?", [str(file)])
-        copy, identity = Collection(self.width, file), uuid.uuid4().hex
-        copy.db.execute("UPDATE about SET value = ? WHERE name = 'identity'", [identity])
-        copy.db.close()
+        with _failure_reported(file):
+            self.db.execute("VACUUM INTO ?", [str(file)])
+            copy, identity = Collection(self.width, file), uuid.uuid4().hex
+            copy.db.execute("UPDATE about SET value = ? WHERE name = 'identity'", [identity])
+            copy.db.close()
         return identity
 
     @contextmanager
@@ -142,14 +154,11 @@ class Collection:
             yield
             return
         try:
-            with self.db:
+            with _failure_reported(self.file), self.db:
                 self.db.execute(f"BEGIN {mode}")
                 yield
-        except BaseException as error:
+        except BaseException:
             self._version = None
-            if isinstance(error, sqlite3.DatabaseError):
-                advice = "Check the free disk space and the folder's permissions, or build the index again."
-                raise LikewiseError(f"Can't use {self.file or 'the index'} ({error}). {advice}") from error
             raise
 
     def entries(self) -> Iterator[tuple[int, Entry]]:
@@ -169,18 +178,9 @@ class Collection:
         found = dict(self.db.execute(query, [json.dumps(numbers)]))
         return [found[number] for number in numbers]
 
-    def _condition(self, where: Where) -> tuple[str, list[str]]:
-        known = [json.loads(name) for (name,) in self.db.execute("SELECT name FROM field_names")] if where else []
-        if unknown := set(where) - set(known):
-            raise LikewiseError(f"No row has the field {min(unknown)!r}. The fields are {known}.")
-        values = ((name, json.dumps(_spellings(wanted))) for name, wanted in where.items())
-        return _HAS_VALUE * len(where), [value for pair in values for value in pair]
-
-    def rows_of(self, number: int, where: Where) -> list[tuple[int, Entry]]:
-        condition, values = self._condition(where)
-        return list(
-            _located(self.db.execute(f"{_ROWS} WHERE number = ?{condition} ORDER BY position", [number, *values]))
-        )
+    def rows_of(self, text: str, where: Filter) -> list[tuple[int, Entry]]:
+        rows = self.db.execute(f"{_ROWS} WHERE number = ? ORDER BY position", [self.number_of(text)])
+        return list(_located(row for row in rows if where(row[-1])))
 
     def _read_vectors(self, after: int) -> None:
         query = "SELECT number, vectors FROM texts JOIN text_data USING (number) WHERE number > ? ORDER BY number"
@@ -194,40 +194,52 @@ class Collection:
                 block = np.concatenate([earlier[0], block[0]]), np.concatenate([earlier[1], block[1]])
             self._blocks.append(block)
 
-    def vectors(self, where: Where) -> list[Block]:
+    def vectors(self, where: Filter) -> list[Block]:
         """In blocks, with the number of each vector's text. They are read once, and then only what has changed."""
         if (version := self._one("PRAGMA data_version")) != self._version:
             self._version, self._blocks = version, []
         self._read_vectors(int(self._blocks[-1][1][-1]) if self._blocks else 0)
-        if not where:
+        if not (where and self._blocks):
             return self._blocks
-        condition, values = self._condition(where)
-        allowed = np.array(
-            self.db.execute(
-                f"SELECT number FROM rows JOIN row_data USING (position) WHERE 1{condition}", values
-            ).fetchall(),
-            dtype=int,
+        rows, passes = (
+            self.db.execute("SELECT number, fields FROM rows JOIN row_data USING (position)"),
+            lru_cache(4096)(where),
         )
+        allowed = np.array([number for number, fields in rows if passes(fields)], dtype=int)
+        where.check([json.loads(name) for (name,) in self.db.execute("SELECT name FROM field_names")])
         return _only(self._blocks, allowed, invert=False)
 
-    def _new(self, entries: Sequence[Entry]) -> list[Entry]:
-        """Less those whose id and text are already here."""
-        new, added = [], dict[str, str]()
-        for entry in entries:
-            text, has_key = clean(entry.text), entry.has_id and entry.id is not None
-            known = added.get(id_key(entry.id), self.text_of_id(entry.id)) if has_key else None
+    def _rows_with_id(self, given: Any) -> dict[int, Entry]:
+        return dict(_located(self.db.execute(f"{_ROWS} WHERE key = ?", [_key(given)])))
+
+    def _planned(self, entries: Sequence[Entry]) -> tuple[list[Entry], dict[int, Entry]]:
+        """The entries to append, and the rows whose place they take. Those that change nothing are left out."""
+        new, replaced = dict[str | int, Entry](), dict[int, Entry]()
+        for at, entry in enumerate(entries):
+            if not entry.has_id or entry.id is None:
+                new[at] = entry
+                continue
+            key, saved = id_key(entry.id), self._rows_with_id(entry.id)
+            known = new.get(key) or next(iter(saved.values()), None)
             if known is None:
-                new.append(entry)
-                added |= {id_key(entry.id): text} if has_key else {}
-            elif known != text:
+                new[key] = entry
+            elif clean(known.text) != clean(entry.text):
                 raise LikewiseError(
-                    f"The id {entry.id!r} stands for two texts, {known[:40]!r} and {text[:40]!r}. "
+                    f"The id {entry.id!r} stands for two texts, {known.text[:40]!r} and {entry.text[:40]!r}. "
                     "Nothing was added. Give each text its own id, or choose another column with --id."
                 )
-        return new
+            elif entry.fields is not None and json.dumps(entry.fields) != json.dumps(known.fields or {}):
+                new[key] = known._replace(fields=entry.fields)
+                replaced |= {position: row for position, row in saved.items() if row.text == known.text}
+        return list(new.values()), replaced
 
-    def _missing(self, entries: Sequence[Entry]) -> list[str]:
+    def _unstored(self, entries: Sequence[Entry]) -> list[str]:
         return [text for text in dict.fromkeys(clean(entry.text) for entry in entries) if self.number_of(text) is None]
+
+    def missing_texts(self, entries: Sequence[Entry]) -> list[str]:
+        """Those that need vectors. An id that `add` would refuse is refused here, before they are encoded."""
+        with self.transaction("DEFERRED"):
+            return self._unstored(self._planned(entries)[0])
 
     def _insert(self, entries: Sequence[Entry]) -> dict[int, Entry]:
         start, inserted = self.next_position, {}
@@ -244,37 +256,37 @@ class Collection:
         self.db.execute("UPDATE about SET value = ? WHERE name = 'next'", [start + len(entries)])
         return inserted
 
-    def add(self, entries: Sequence[Entry], encode: Encode, as_they_are: bool = False) -> dict[int, Entry]:
-        """Gives the rows that were added, by position. `as_they_are` lets ids repeat, as format 1 did."""
-        with self.transaction("DEFERRED"):
-            missing = self._missing(entries if as_they_are else self._new(entries))
-        # Outside any transaction, so that other writers needn't wait.
-        vectors = dict(zip(missing, encode(missing), strict=True))
+    def add(self, entries: Sequence[Entry], vectors: Mapping[str, bytes], as_they_are: bool = False) -> Changes:
+        """`vectors` has those of the missing texts. `as_they_are` lets ids repeat, as format 1 did."""
         with self.transaction():
-            new = entries if as_they_are else self._new(entries)
-            for text in self._missing(new):
-                data = text, vectors.pop(text, None) or encode([text])[0]
+            new, replaced = (entries, {}) if as_they_are else self._planned(entries)
+            for text in self._unstored(new):
+                data = text, vectors[text]
                 number = self.db.execute("INSERT INTO text_data (text, vectors) VALUES (?, ?)", data).lastrowid
                 self.db.execute("INSERT INTO texts VALUES (?, ?)", [number, _hash(text)])
-            return self._insert(new)
+            added = self._insert(new)
+            self._erase(list(replaced))
+        return Changes(added, replaced)
 
-    def remove(self, ids: Sequence[Any]) -> dict[int, Entry]:
-        """Gives the rows that were removed, by position. An id that isn't here is passed over."""
-        removed, unused = dict[int, Entry](), []
-        with self.transaction():
-            for key in map(_key, ids):
-                numbers = {number for (number,) in self.db.execute("SELECT number FROM rows WHERE key = ?", [key])}
-                removed.update(_located(self.db.execute(f"{_ROWS} WHERE key = ?", [key])))
-                self.db.execute("DELETE FROM rows WHERE key = ?", [key])
-                unused += [each for each in numbers if not self._one("SELECT 1 FROM rows WHERE number = ?", each)]
-            self.db.executemany("DELETE FROM texts WHERE number = ?", zip(unused))
-            self.db.executemany(f"UPDATE text_data SET {_zeroed('text', 'vectors')} WHERE number = ?", zip(unused))
-            self.db.executemany(
-                f"UPDATE row_data SET {_zeroed('id', 'written', 'fields')} WHERE position = ?", zip(removed)
-            )
-            self.db.execute("UPDATE about SET value = value + ? WHERE name = 'removed'", [len(removed)])
+    def _erase(self, positions: Sequence[int]) -> None:
+        numbers = {self._one("SELECT number FROM rows WHERE position = ?", position) for position in positions}
+        self.db.executemany("DELETE FROM rows WHERE position = ?", zip(positions))
+        unused = [number for number in numbers if not self._one("SELECT 1 FROM rows WHERE number = ?", number)]
+        self.db.executemany("DELETE FROM texts WHERE number = ?", zip(unused))
+        self.db.executemany(f"UPDATE text_data SET {_zeroed('text', 'vectors')} WHERE number = ?", zip(unused))
+        self.db.executemany(
+            f"UPDATE row_data SET {_zeroed('id', 'written', 'fields')} WHERE position = ?", zip(positions)
+        )
+        self.db.execute("UPDATE about SET value = value + ? WHERE name = 'removed'", [len(positions)])
+        if unused:
             self._blocks = _only(self._blocks, np.array(unused, dtype=int), invert=True)
-        return removed
+
+    def remove(self, ids: Sequence[Any]) -> Changes:
+        """An id that isn't here is passed over."""
+        with self.transaction():
+            removed = {position: row for given in ids for position, row in self._rows_with_id(given).items()}
+            self._erase(list(removed))
+        return Changes({}, removed)
 
     def compact(self) -> None:
         """Give back the room of removed rows, once they are most: the cost is then in proportion to the removals."""
@@ -285,7 +297,8 @@ class Collection:
             self.db.execute("DELETE FROM row_data WHERE position NOT IN (SELECT position FROM rows)")
             self.db.execute("DELETE FROM text_data WHERE number NOT IN (SELECT number FROM texts)")
             self.db.execute("UPDATE about SET value = 0 WHERE name = 'removed'")
-        self.db.execute("VACUUM")
+        with _failure_reported(self.file):
+            self.db.execute("VACUUM")
 
 
 def _only(blocks: list[Block], numbers: np.ndarray, invert: bool) -> list[Block]:

@@ -59,9 +59,6 @@ def read_format_1(folder: Path, scorer: Scorer) -> Collection:
     spans = dict(zip(cleaned, pairwise(states.window_offsets.tolist()), strict=True))
     collection = Collection(states.windows.shape[1])
     entries = [Entry(text, given) for text, given in zip(rows["texts"], rows["ids"], strict=True)]
-    collection.add(
-        entries,
-        lambda texts: [in_int8(states.windows[slice(*spans[text])]).tobytes() for text in texts],
-        as_they_are=True,
-    )
+    vectors = {text: in_int8(states.windows[slice(*span)]).tobytes() for text, span in spans.items()}
+    collection.add(entries, vectors, as_they_are=True)
     return collection

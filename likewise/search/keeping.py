@@ -15,9 +15,10 @@ from ..scoring.protocol import Scorer
 from ..storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
 from ..storage.outputs import PathLike, folder_output
 from ..storage.reading import mismatched, read_versioned
+from ..storage.staging import discard_leftovers, found_again
 from ..tables.cells import as_json_value
 from ..terminal import note
-from .collection import Collection, Encode, Entry
+from .collection import Changes, Collection, Encode, Entry
 from .encoding import Encoder
 from .format_1 import read_format_1
 
@@ -50,11 +51,6 @@ def _check_in_place(collection: Collection) -> None:
         raise LikewiseError(f"{folder} has been replaced since it was opened. Open it again.")
 
 
-def note_known(count: int) -> None:
-    if count:
-        note(f"Rows that were passed over, because their id and text are already in the index: {count:,}.")
-
-
 class KeptRows:
     """A collection and its folder. Unless it is `writable`, it changes in a copy until it is saved.
 
@@ -63,14 +59,31 @@ class KeptRows:
         lock: held by whoever uses the collection.
     """
 
-    def __init__(self, collection: Collection, home: Path | None = None) -> None:
-        self.collection, self.home, self.writable, self.lock = collection, home, False, threading.RLock()
+    def __init__(self, collection: Collection) -> None:
+        self.writable, self.lock = False, threading.RLock()
+        self.hold(collection, None)
+
+    def hold(self, collection: Collection, home: Path | None) -> None:
+        self.collection, self.home = collection, home
+        self._about = home and (home / INDEX_ABOUT).read_bytes()
         # To be done again in the folder, where others may have written since.
         self._added, self._removed = dict[int, Entry](), list[Entry]()
 
+    def is_outdated(self) -> bool:
+        """Whether its folder has been replaced. A copy with changes of its own follows no folder."""
+        if self.home is None or self._about is None or self._added or self._removed:
+            return False
+        if self.collection.file:
+            about = read_versioned(found_again(self.home) / INDEX_ABOUT, "index")
+            return about.get("identity") != self.collection.identity
+        return (found_again(self.home) / INDEX_ABOUT).read_bytes() != self._about
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy is in memory."""
-        return {name: value for name, value in vars(self).items() if name != "lock"} | {"writable": False}
+        return {name: value for name, value in vars(self).items() if name != "lock"} | {
+            "writable": False,
+            "_about": None,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, lock=threading.RLock())
@@ -84,26 +97,44 @@ class KeptRows:
             yield self.collection
             _check_in_place(self.collection)
 
+    def _record(self, changes: Changes) -> None:
+        if self.home and not self.writable:
+            self._removed += [entry for at, entry in changes.removed.items() if self._added.pop(at, None) is None]
+            self._added |= changes.added
+        if changes.removed:
+            self.collection.compact()
+            if self.home and self.writable:
+                discard_leftovers(self.home)
+
     def add(self, entries: Sequence[Entry], encode: Encode) -> list[Entry]:
-        with self._changing() as collection:
-            added = collection.add(entries, encode)
-            if self.home and not self.writable:
-                self._added |= added
-        note_known(len(entries) - len(added))
-        return list(added.values())
+        """The model runs outside the lock and the transaction, so another writer may remove a text meanwhile."""
+        vectors: dict[str, bytes] = {}
+        while True:
+            with self._changing() as collection:
+                with collection.transaction():
+                    missing = [text for text in collection.missing_texts(entries) if text not in vectors]
+                    changes = None if missing else collection.add(entries, vectors)
+                if changes:
+                    self._record(changes)
+                    break
+            vectors.update(zip(missing, encode(missing), strict=True))
+        if changes.removed:
+            note(f"Rows whose fields were updated: {len(changes.removed):,}.")
+        if unchanged := len(entries) - len(changes.added):
+            note(f"Rows that were passed over, because they are already in the index: {unchanged:,}.")
+        return list(changes.added.values())
 
     def remove(self, ids: Sequence[Any]) -> int:
         with self._changing() as collection:
-            removed = collection.remove(ids)
-            collection.compact()
-            if self.home and not self.writable:
-                self._removed += [entry for at, entry in removed.items() if self._added.pop(at, None) is None]
-        return len(removed)
+            self._record(changes := collection.remove(ids))
+        return len(changes.removed)
 
     def _with_changes(self, saved: Collection) -> Collection:
+        added = list(self._added.values())
         with saved.transaction():
             saved.remove([entry.id for entry in self._removed if saved.text_of_id(entry.id) == clean(entry.text)])
-            saved.add(list(self._added.values()), self.collection.vectors_of)
+            missing = saved.missing_texts(added)
+            saved.add(added, dict(zip(missing, self.collection.vectors_of(missing), strict=True)))
         saved.compact()
         return saved
 
@@ -120,8 +151,8 @@ class KeptRows:
                     write_model(staged / INDEX_MODEL)
                     _write_rows(staged, rows, scorer.fingerprint(as_saved=True))
             if is_home or not self.writable:
-                self.collection, self.home = open_rows(output.path, scorer), output.path
-                self._added, self._removed = {}, []
+                self.hold(open_rows(output.path, scorer), output.path)
+        discard_leftovers(output.path)
 
 
 def _plain_id(value: Any) -> Any:
@@ -136,13 +167,15 @@ def entries_of(texts: Sequence[str], ids: Sequence[Any] | None, fields: Sequence
     as_texts(texts)
     if ids is not None and len(ids) != len(texts):
         raise LikewiseError(f"Give one id, a string or a number, for each of the {len(texts)} texts.")
-    if fields is not None and (len(fields) != len(texts) or not all(isinstance(each, Mapping) for each in fields)):
+    if fields is not None and (
+        len(fields) != len(texts) or not all(isinstance(each, Mapping | None) for each in fields)
+    ):
         raise LikewiseError(f"Give one dict of fields for each of the {len(texts)} texts.")
     return [
         Entry(
             text,
             None if ids is None else _plain_id(ids[at]),
-            {str(name): as_json_value(value) for name, value in fields[at].items()} if fields else None,
+            None if fields is None or fields[at] is None else as_json_value(dict(fields[at])),
             has_id=ids is not None,
         )
         for at, text in enumerate(texts)

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from ..data.pairs import Edge
 from ..terminal import counting
 
 MOST_CHECKED, PAIRS_AT_ONCE = 32, 8192
 
-Edge = tuple[int, int]
 # Gives each pair its probability if it matches, and 0 if it doesn't.
 Judge = Callable[[list[Edge]], list[float]]
 
@@ -38,11 +38,11 @@ class CompleteLinkage:
             self.owner[row] = first
         self.members[first] += self.members.pop(second)
 
-    def join(self, edges: Sequence[Edge], whatever_is_known: bool = False) -> None:
-        """Merge without judging. Pairs that must stay `apart` still do, unless `whatever_is_known`."""
+    def join(self, edges: Sequence[Edge]) -> None:
+        """Merge without judging. Pairs that must stay `apart` still do."""
         for edge in edges:
             first, second = sorted(self.owner[row] for row in edge)
-            if first != second and (whatever_is_known or self._may_merge(first, second)):
+            if first != second and self._may_merge(first, second):
                 self._merge(first, second)
 
     def _learn(self, edges: Sequence[Edge]) -> None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..data.languages import ENGLISH, language_of
 from ..portable.lexicon import HAN
 
 # A word, or two neighbouring Chinese characters.
@@ -25,16 +26,18 @@ class Reach(NamedTuple):
 
 def reach_for(query: str) -> Reach:
     """Outside English, vectors blur the names that decide, and in Chinese most of all."""
-    if query.isascii():
-        return Reach(200, 16, 0.5)
-    return Reach(4096, 96, 4.0) if re.search(f"[{HAN}]", query) else Reach(1000, 24, 0.5)
+    if re.search(f"[{HAN}]", query):
+        return Reach(4096, 96, 4.0)
+    # Loading the identifier would double the time of a search command, so plain letters pass for English.
+    is_english = all(letter.isascii() for letter in query if letter.isalpha()) or language_of(query) == ENGLISH
+    return Reach(200, 16, 0.5) if is_english else Reach(1000, 24, 0.5)
 
 
 def _terms(text: str) -> set[str]:
     return {pair or word for pair, word in _TERM.findall(text[:_CHARACTERS_READ].lower())}
 
 
-def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int) -> list[int]:
+def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int, overlap_weight: float) -> list[int]:
     """By cosine, and by how much of the query a text holds: a term counts for more, the fewer of `texts` have it."""
     if len(texts) <= count:
         return list(range(len(texts)))
@@ -45,4 +48,4 @@ def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int)
     overlaps = np.array([math.fsum(map(weights.__getitem__, each)) for each in shared]) / (
         math.fsum(weights.values()) or 1
     )
-    return np.argsort(-(cosines + reach_for(query).overlap_weight * overlaps), kind="stable")[:count].tolist()
+    return np.argsort(-(cosines + overlap_weight * overlaps), kind="stable")[:count].tolist()

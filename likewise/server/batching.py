@@ -25,6 +25,7 @@ def _size(pair: TextPair) -> int:
 
 
 class _Part(NamedTuple):
+    scorer: Scorer
     pairs: Sequence[TextPair]
     scores: asyncio.Future[Scores]
 
@@ -32,8 +33,8 @@ class _Part(NamedTuple):
 class Worker:
     """Whatever came while one batch ran is the next. A lone client never waits for a batch to fill."""
 
-    def __init__(self, scorer: Scorer, on_batch: Callable[[int], object]) -> None:
-        self.scorer, self.on_batch, self._thread = scorer, on_batch, ThreadPoolExecutor(1)
+    def __init__(self, on_batch: Callable[[int], object]) -> None:
+        self.on_batch, self._thread = on_batch, ThreadPoolExecutor(1)
         self._waiting = deque[_Part]()
         self._working: asyncio.Task[None] | None = None
 
@@ -43,15 +44,19 @@ class Worker:
     def _next_batch(self) -> list[_Part]:
         batch, size = list[_Part](), 0
         while self._waiting and size < _CHARACTERS_IN_A_BATCH:
-            batch.append(self._waiting.popleft())
-            size += sum(map(_size, batch[-1].pairs))
+            if batch and self._waiting[0].scorer is not batch[0].scorer:
+                break
+            # The part of a client that has left is already cancelled.
+            if not (part := self._waiting.popleft()).scores.done():
+                batch.append(part)
+                size += sum(map(_size, part.pairs))
         return batch
 
     async def _score(self, batch: list[_Part]) -> None:
         pairs, start = [pair for part in batch for pair in part.pairs], 0
         self.on_batch(len(pairs))
         try:
-            logits, truncated = await self.run(lambda: self.scorer.score(pairs))
+            logits, truncated = await self.run(lambda: batch[0].scorer.score(pairs))
         except Exception as error:
             for part in (part for part in batch if not part.scores.done()):
                 part.scores.set_exception(error)
@@ -73,10 +78,10 @@ class Worker:
             await self._score(batch)
             await self._linger(len(batch) + len(self._waiting), _SHARE_LINGERED * (time.perf_counter() - start))
 
-    async def score(self, pairs: Sequence[TextPair]) -> Scores:
+    async def score(self, scorer: Scorer, pairs: Sequence[TextPair]) -> Scores:
         scored = []
         for part in list(slices_under(_CHARACTERS_IN_A_PART, list(map(_size, pairs)))) or [slice(0)]:
-            self._waiting.append(waiting := _Part(pairs[part], asyncio.get_running_loop().create_future()))
+            self._waiting.append(waiting := _Part(scorer, pairs[part], asyncio.get_running_loop().create_future()))
             if self._working is None or self._working.done():
                 self._working = asyncio.create_task(self._work())
             scored.append(await waiting.scores)

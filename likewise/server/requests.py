@@ -1,12 +1,19 @@
 """What each route takes, and how much."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StrictInt, StrictStr
 
 from ..tables.options import MAX_TEXT_CHARACTERS
 
-MAX_ITEMS, MAX_REQUESTS_AT_ONCE, MAX_HITS, MAX_EXPLAINED_CHARACTERS = 1024, 512, 100, 20_000
+MAX_BODY_BYTES = 2_000_000
+MAX_ITEMS = 1024
+MAX_REQUESTS_AT_ONCE = 512
+MAX_HITS = 100
+MAX_EXPLAINED_CHARACTERS = 20_000
+# A body has this long to arrive, and longer for as long as it keeps up this rate.
+BODY_SECONDS = 10
+LEAST_BYTES_A_SECOND = 50_000
 
 
 def _at_most(limit: int) -> AfterValidator:
@@ -23,7 +30,6 @@ def _at_most(limit: int) -> AfterValidator:
 Text = Annotated[str, _at_most(MAX_TEXT_CHARACTERS)]
 ExplainedText = Annotated[str, _at_most(MAX_EXPLAINED_CHARACTERS)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-Value = str | bool | int | float
 
 
 class Deciding(BaseModel):
@@ -55,7 +61,9 @@ class Search(Deciding):
     queries: list[Text] = Field(description="The texts to look for.")
     top_k: int = Field(10, ge=1, le=MAX_HITS, description="The most hits for each.")
     candidates: int | None = Field(None, ge=1, le=MAX_ITEMS, description="Judge this many of the nearest texts.")
-    where: dict[str, Value | list[Value]] = Field({}, description="The values that a row's fields must have.")
+    where: dict[str, Any] = Field(
+        {}, description='For each field: a value, a list of values, or a range such as {">": 5}.'
+    )
 
 
 class Row(BaseModel):

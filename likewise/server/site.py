@@ -1,6 +1,5 @@
 """What the labelling page and a served model share: the app, its page, its errors, and running it."""
 
-import json
 import signal
 import socket
 from collections.abc import Iterator
@@ -11,24 +10,20 @@ from typing import Any
 import uvicorn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
 
 from .. import __version__
 from ..errors import LikewiseError, first_line
 from .guards import Guards, is_loopback
+from .receiving import WholeRequests
+from .replies import Reply, error_reply
 
 PAGES = Path(__file__).with_name("pages")
 _ERRORS_SHOWN = 10
-
-
-class Reply(JSONResponse):
-    """In ASCII, which can hold half of an emoji too."""
-
-    def render(self, content: Any) -> bytes:
-        return json.dumps(
-            content, allow_nan=False, separators=(",", ":"), default=lambda array: array.tolist()
-        ).encode()
+# A client that never reads its reply would otherwise keep the server from stopping.
+_SECONDS_TO_FINISH = 300
 
 
 def new_app(page: str, api_key: str | None = None, **settings: Any) -> FastAPI:
@@ -36,6 +31,7 @@ def new_app(page: str, api_key: str | None = None, **settings: Any) -> FastAPI:
     app = FastAPI(
         title="likewise", version=__version__, docs_url=None, redoc_url=None, default_response_class=Reply, **settings
     )
+    app.add_middleware(WholeRequests)
     app.add_middleware(Guards, api_key=api_key)
     app.mount("/static", StaticFiles(directory=PAGES))
     app.get("/", include_in_schema=False)(lambda: FileResponse(PAGES / page))
@@ -43,15 +39,24 @@ def new_app(page: str, api_key: str | None = None, **settings: Any) -> FastAPI:
     @app.exception_handler(RequestValidationError)
     def invalid(_: Request, error: RequestValidationError) -> Reply:
         shown = [{key: each[key] for key in ("loc", "msg", "type")} for each in error.errors()[:_ERRORS_SHOWN]]
-        return Reply({"detail": shown}, 422)
+        message = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in shown)
+        return error_reply(422, message, shown)
+
+    @app.exception_handler(HTTPException)
+    def declined(_: Request, error: HTTPException) -> Reply:
+        return error_reply(error.status_code, error.detail, headers=error.headers)
 
     @app.exception_handler(LikewiseError)
     def refused(_: Request, error: LikewiseError) -> Reply:
-        return Reply({"detail": str(error)}, 422)
+        return error_reply(422, str(error))
 
     @app.exception_handler(OSError)
     def unsaved(_: Request, error: OSError) -> Reply:
-        return Reply({"detail": f"That could not be saved: {error.strerror}. Check the disk, and try again."}, 500)
+        return error_reply(500, f"That could not be saved: {error.strerror}. Check the disk, and try again.")
+
+    @app.exception_handler(Exception)
+    def failed(_: Request, error: Exception) -> Reply:
+        return error_reply(500, "The server failed. Its log says why.")
 
     return app
 
@@ -80,9 +85,11 @@ def address_of(held: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
-def run(app: FastAPI, held: socket.socket) -> None:
+def run(app: FastAPI, held: socket.socket, root_path: str = "") -> None:
     """Until Ctrl-C or SIGTERM, after which it finishes what it took. There is no access log: a path may hold an id."""
     # uvicorn raises the signal again once it has finished, and that should be no failure.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none")).run([held])
+        quiet: dict[str, Any] = {"log_level": "warning", "access_log": False, "ws": "none"}
+        config = uvicorn.Config(app, root_path=root_path, timeout_graceful_shutdown=_SECONDS_TO_FINISH, **quiet)
+        uvicorn.Server(config).run([held])

@@ -3,10 +3,13 @@
 import time
 
 from prometheus_client import CollectorRegistry, Gauge, Histogram, ProcessCollector
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from . import requests
+from .replies import error_reply
+
+# nginx's status for a client that left before its reply.
+_CLIENT_LEFT = 499
 
 
 class Meters:
@@ -20,30 +23,46 @@ class Meters:
         self.taken = Gauge("likewise_requests_taken", "Requests that wait or are being answered.", registry=registry)
 
 
-class Traffic:
+class QueueLimit:
     def __init__(self, app: ASGIApp, meters: Meters) -> None:
-        self.app, self.meters, self.taken = app, meters, 0
+        self.app, self.taken = app, 0
         meters.taken.set_function(lambda: self.taken)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
             await self.app(scope, receive, send)
+        elif self.taken >= requests.MAX_REQUESTS_AT_ONCE:
+            refusal = error_reply(429, "The queue is full. Try again shortly.", headers={"Retry-After": "1"})
+            await refusal(scope, receive, send)
+        else:
+            self.taken += 1
+            try:
+                await self.app(scope, receive, send)
+            finally:
+                self.taken -= 1
+
+
+class Timing:
+    def __init__(self, app: ASGIApp, meters: Meters) -> None:
+        self.app, self.meters = app, meters
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET":
+            await self.app(scope, receive, send)
             return
-        app, start, status = self.app, time.perf_counter(), 500
-        if self.taken >= requests.MAX_REQUESTS_AT_ONCE:
-            app = JSONResponse({"detail": "The queue is full. Try again shortly."}, 429, {"Retry-After": "1"})
+        start, status = time.perf_counter(), _CLIENT_LEFT
 
         async def noting_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
-        self.taken += 1
         try:
-            await app(scope, receive, noting_status)
+            await self.app(scope, receive, noting_status)
+        except Exception:
+            status = 500
+            raise
         finally:
-            self.taken -= 1
             # The route's pattern, and never the path, which may hold an id.
-            self.meters.seconds.labels(getattr(scope.get("route"), "path", "none"), status).observe(
-                time.perf_counter() - start
-            )
+            route = getattr(scope.get("route"), "path", "none")
+            self.meters.seconds.labels(route, status).observe(time.perf_counter() - start)

@@ -20,7 +20,8 @@ TABLES = "word_tables.gz"
 # An export's copy of `portable`, for those who run its graphs themselves.
 READING_CODE = "pair_reading"
 MEMBER = "member-{}"
-SENTENCE_FILES = ("modules.json", "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
+MODULES = "modules.json"
+SENTENCE_FILES = (MODULES, "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
 RUN = "run.json"
 ADAPTATION = "adaptation.json"
 ADAPTER_CONFIG = "adapter_config.json"

@@ -16,6 +16,7 @@ class Metrics(TypedDict, total=False):
     Attributes:
         fingerprint, thresholds: of the model that was measured.
         dev, dev_data, plots, goal, guarantee: the figures on dev, and what the thresholds were chosen for.
+        no_better_than_yes: the heads whose F1 on dev is within the noise of always saying yes.
         dev_labels: "teacher" where dev had no labels of its own.
         curves: format 1's form of `plots`.
         recipe, training, train_data, replay_data, versions, run: how the weights were made.
@@ -33,6 +34,7 @@ class Metrics(TypedDict, total=False):
     curves: Section
     goal: Section
     guarantee: Section
+    no_better_than_yes: list[str]
     dev_labels: str
     recipe: Section
     training: Section

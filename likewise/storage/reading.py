@@ -15,7 +15,7 @@ from .staging import found_again
 Read = TypeVar("Read")
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 # A repository may hold its weights in a dozen forms, and only these are read.
-_ENCODER_WEIGHTS = ["model.safetensors", "model-*.safetensors", "*_Dense/model.safetensors"]
+_ENCODER_WEIGHTS = ["model.safetensors", "model-*.safetensors", "*_Dense/model.safetensors", "0_*/model.safetensors"]
 _LIKEWISE_FILES = [
     *_SMALL_FILES,
     *_ENCODER_WEIGHTS,
@@ -26,7 +26,7 @@ _LIKEWISE_FILES = [
     TABLES,
     CARD,
 ]
-_PICKLES = ["pytorch_model*.bin", "*_Dense/pytorch_model.bin"]
+_PICKLES = ["pytorch_model*.bin", "*_Dense/pytorch_model.bin", "0_*/pytorch_model.bin"]
 
 
 def download(name: str, patterns: Sequence[str], revision: str | None = None, token: str | None = None) -> Path:

@@ -7,7 +7,7 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from ..errors import LikewiseError, first_line
@@ -16,6 +16,8 @@ from .layouts import own_entries
 from .locks import hidden_beside, locked
 
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+# Work folders hold what their output will, and its permissions may not be known yet.
+OWNER_ONLY = 0o700
 
 
 def _remove(path: Path) -> None:
@@ -28,9 +30,11 @@ def _carry_over(old: Path, new: Path) -> None:
     """Whatever else the user keeps in a model's folder, such as data or a .git, outlives the model."""
     replaced = own_entries(old)
     for entry in old.iterdir():
-        if entry.name in replaced:
-            continue
         kept = new / entry.name
+        if entry.name in replaced:
+            if kept.exists() and not entry.is_symlink():
+                shutil.copymode(entry, kept)
+            continue
         if kept.exists():
             kept = new / f"{entry.name}.yours"
         if entry.is_dir() and not entry.is_symlink():
@@ -104,6 +108,8 @@ def _staged(target: Path) -> Iterator[Path]:
 def new_file(target: Path) -> Iterator[Path]:
     """A path to write, which takes the file's place when the block ends without an error."""
     with _staged(target) as staged:
+        if target.exists():
+            staged.touch(OWNER_ONLY)
         yield staged
         if target.exists():
             shutil.copymode(target, staged)
@@ -114,7 +120,7 @@ def new_file(target: Path) -> Iterator[Path]:
 def new_folder(target: Path) -> Iterator[Path]:
     """A folder to fill, which takes the folder's place when the block ends without an error."""
     with _staged(target) as staged:
-        staged.mkdir()
+        staged.mkdir(OWNER_ONLY if target.exists() else 0o777)
         yield staged
         if not target.exists():
             staged.rename(target)
@@ -130,7 +136,29 @@ def new_folder(target: Path) -> Iterator[Path]:
 @contextmanager
 def kept_progress(output: Path | None) -> Iterator[Path | None]:
     """A hidden folder beside an output, for work that a kill shouldn't undo. It goes once the work is done."""
-    folder = output and hidden_beside(output, "progress")
-    yield folder
-    if folder and is_main_process():
-        shutil.rmtree(folder, ignore_errors=True)
+    if output is None:
+        yield None
+        return
+    folder = hidden_beside(output, "progress")
+    with locked(folder, wait=False) if is_main_process() else nullcontext():
+        folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+        folder.chmod(OWNER_ONLY)
+        try:
+            yield folder
+        except BaseException:
+            with suppress(OSError):
+                folder.rmdir()
+            raise
+        if is_main_process():
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def discard_leftovers(target: Path) -> None:
+    """Remove what killed runs left beside a folder, since it may hold rows that are now gone. A live run's stays."""
+    progress = hidden_beside(target, "progress")
+    guards = {progress: progress, hidden_beside(target, "partial"): target, hidden_beside(target, "old"): target}
+    for leftover, guard in guards.items():
+        if leftover.exists():
+            with suppress(LikewiseError), locked(guard, wait=False):
+                restore_interrupted(guard)
+                _remove(leftover)

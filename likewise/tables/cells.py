@@ -9,11 +9,14 @@ from ..errors import LikewiseError
 
 def as_json_value(cell: Any) -> Any:
     """NaN is a blank. Any type that JSON lacks, such as a date or a long decimal, becomes its exact text."""
+    if getattr(getattr(cell, "dtype", None), "kind", "M") in "biufUO":
+        # NumPy's numbers and arrays.
+        cell = cell.tolist()
     if isinstance(cell, float) and not math.isfinite(cell):
         return None if math.isnan(cell) else str(cell)
     if isinstance(cell, dict):
         return {str(key): as_json_value(value) for key, value in cell.items()}
-    if isinstance(cell, list | tuple):
+    if isinstance(cell, list | tuple | set):
         return [as_json_value(item) for item in cell]
     if isinstance(cell, bytes):
         raise LikewiseError("A column holds binary data, which this format would change. Write .parquet.")

@@ -1,12 +1,11 @@
 """Which columns hold the texts and the ids."""
 
-from functools import cached_property
 from typing import Any
 
 from ..errors import LikewiseError
 from . import names
 from .options import MAX_COLUMNS, Names, ReadOptions, listed
-from .table import Table, first_rows, is_blank
+from .table import Table
 from .values import is_value
 
 # The columns whose cells make one text.
@@ -21,10 +20,9 @@ class Columns:
             raise LikewiseError(f"{table.name} has more than {MAX_COLUMNS:,} columns. Keep the texts and the labels.")
         self.table, self.options, self.names = table, options, table.columns
 
-    @cached_property
+    @property
     def samples(self) -> list[list[Any]]:
-        rows = [row.cells for row in first_rows(self.table.rows()) if not row.fault]
-        return [[cells[at] for cells in rows if not is_blank(cells[at])] for at in range(len(self.names))]
+        return self.table.samples
 
     def unclear(self, problem: str, flags: str) -> LikewiseError:
         shown = ", ".join(repr(name[:40]) for name in self.names[:30])

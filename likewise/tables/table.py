@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from ..errors import LikewiseError
@@ -41,6 +42,18 @@ class Table:
     class_names: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
+
+    @cached_property
+    def samples(self) -> list[list[Any]]:
+        """For each column, the first cells that are not blank, however far down the table they stand."""
+        rows = (row for row in self.rows() if not row.fault)
+        samples: list[list[Any]] = [[] for _ in self.columns]
+        for chunk in chunks_of(rows, lambda row: row, SAMPLE_ROWS):
+            for at in [at for at, sample in enumerate(samples) if not sample]:
+                samples[at] = [row.cells[at] for row in chunk if not is_blank(row.cells[at])]
+            if all(samples):
+                break
+        return samples
 
     def report(self) -> None:
         for remark in self.notes:

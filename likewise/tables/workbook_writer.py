@@ -29,6 +29,16 @@ def _fits(value: Any) -> bool:
     return isinstance(value, date) and value.year > 1900
 
 
+def _escaped(text: str) -> str:
+    return _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def cut_to_cell(text: str) -> str:
+    while len(escaped := _escaped(text)) > _CELL_CHARACTERS:
+        text = text[: len(text) * _CELL_CHARACTERS // len(escaped)]
+    return text
+
+
 def _cell(sheet: Any, value: Any) -> Any:
     if value is None or value != value:
         return None
@@ -36,7 +46,7 @@ def _cell(sheet: Any, value: Any) -> Any:
         return value
     # openpyxl itself would keep 16 of a float's 17 digits.
     is_number = isinstance(value, float) and math.isfinite(value)
-    text = repr(value) if is_number else _NEEDS_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", as_text(value))
+    text = repr(value) if is_number else _escaped(as_text(value))
     if len(text) > _CELL_CHARACTERS:
         raise LikewiseError(f"A text is longer than a sheet's cell, {_CELL_CHARACTERS:,} characters. Write .csv.")
     cell = WriteOnlyCell(sheet, text)

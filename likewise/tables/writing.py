@@ -18,6 +18,7 @@ from ..terminal import printable
 from .cells import as_json_value, as_text
 from .formulas import guarded
 from .names import distinct
+from .options import MAX_TEXT_CHARACTERS
 
 Rows = Iterable[list[Any]]
 
@@ -28,6 +29,15 @@ def output_format(output: PathLike | None) -> str:
     if found := re.search(r"\.(csv|tsv|jsonl|json)(\.gz)?$|\.(parquet|xlsx)$", name):
         return found[1] or found[3]
     raise LikewiseError(f"Can't tell the format of {output}. End it in .csv, .tsv, .jsonl, .json, .parquet or .xlsx.")
+
+
+def cut_to_fit(text: str, output: PathLike) -> str:
+    """As much of a text as a cell of that file can hold and give back."""
+    if output_format(output) == "xlsx":
+        from .workbook_writer import cut_to_cell
+
+        return cut_to_cell(text)
+    return text[:MAX_TEXT_CHARACTERS]
 
 
 def write_delimited(file: IO[str], rows: Rows, delimiter: str = ",", verbatim: bool = False) -> None:

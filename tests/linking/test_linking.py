@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from likewise import LikewiseError, Matcher
+from likewise import Matcher
 from likewise.data.record_sets import read_both
 from likewise.linking.evidence import Pool
 from likewise.linking.fields import amount
@@ -110,12 +110,33 @@ def test_bad_tables_are_refused(cli, tmp_path, rows, flags, message):
     assert [file.name for file in tmp_path.iterdir()] == ["bad.csv"]
 
 
-def test_answers_for_other_tables_are_refused(starter):
-    with pytest.raises(LikewiseError, match="no record with the id '0101'"):
-        starter.link(SHOP, SUPPLIER, answers(("0101", "S-001", 1)))
-    moved = [{"left_id": 0, "right_id": 0, "text_a": "blue pan", "text_b": "red kettle", "label": 1}]
-    with pytest.raises(LikewiseError, match="no longer holds"):
-        starter.link(["red kettle", "blue pan"], ["red kettle"], moved)
+def test_answers_with_unknown_ids_are_set_aside(starter, caplog):
+    assert starter.link(SHOP, SUPPLIER, answers(("0101", "S-001", 1))).equals(starter.link(SHOP, SUPPLIER))
+    assert "0 of 1 answers are used. 1 set aside" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            ["id", "title", "first_name", "last_name", "city"],
+            [1, "Mr", "John", "Smith", "Leeds"],
+            [2, "Mr", "Omar", "Khan", "York"],
+        ],
+        [["id", "name", "age", "zip"], [1, "John Smith", 34, 10001], [2, "John Smith", 71, 94110]],
+        [["id", "name", "room"], *([at, "Lobby", ""] for at in range(1000)), ["a", "Room", "12"], ["b", "Room", "97"]],
+    ],
+    ids=["title", "numbers", "blank at first"],
+)
+def test_a_column_that_tells_records_apart_is_compared(backbone, cli, tmp_path, rows):
+    done = cli("dedupe", write_rows(tmp_path / "rows.csv", rows), "-o", tmp_path / "out.csv")
+    one, two = read_rows(tmp_path / "out.csv")[-2:]
+    assert one["cluster"] != two["cluster"] and repr(rows[0][-1]) in done.err
+
+
+@pytest.mark.parametrize("command", ["dedupe", "link", "label"])
+def test_the_help_gives_head_its_own_meaning(cli, command):
+    assert "The head that decides" in " ".join(cli(command, "--help").out.split())
 
 
 def test_dedupe_takes_fields_and_answers(backbone, cli, tmp_path):

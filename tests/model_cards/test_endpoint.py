@@ -1,13 +1,17 @@
+import io
 import json
+import shutil
+import zipfile
 from importlib.util import find_spec
 
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
+from packaging.requirements import Requirement
 
 import likewise
 from tests.cards import assert_card_matches_metrics
-from tests.tiny import DEV, FIXTURES, PAIRS, run_python
+from tests.tiny import DEV, FIXTURES, PAIRS, ROOT, run_python
 
 CALL = """
 import json, sys
@@ -61,3 +65,30 @@ def test_an_export_and_an_ensemble_bring_their_own_code(kind, trained, hub, tmp_
     )
     assert [each["answers"]["topic"] for each in said[:-1]] == expected.answers["topic"].tolist()
     assert ("torch" in (tmp_path / "copy/requirements.txt").read_text()) == (kind == "ensemble")
+
+
+@pytest.mark.parametrize("kind", ["conflicts", "int8", "vote"])
+def test_the_requirements_keep_to_what_the_toolkit_can_import(kind, hub):
+    """It has transformers 4.51.3 with tokenizers 0.21, and crashes on transformers 5."""
+    likewise.publish(FIXTURES / "format-2" / kind, "me/served")
+    lines = hub.repos["me/served"].files["requirements.txt"].decode().splitlines()[1:]
+    bounds = {each.name: each.specifier for each in map(Requirement, lines)}
+    assert "5.0.0" not in bounds["transformers"] if "transformers" in bounds else "0.21.1" in bounds["tokenizers"]
+
+
+def test_an_export_starts_from_a_download_that_lacks_its_graphs(hub, tmp_path):
+    likewise.publish(FIXTURES / "format-2/int8", "me/served")
+    folder = snapshot_download("me/served", local_dir=tmp_path, ignore_patterns="*onnx*")
+    assert len(json.loads(run_python("-c", CALL, folder, json.dumps(PAIRS[:2])).stdout)) == 3
+
+
+def test_a_clone_without_symlinks_publishes_whole_code(hub, tmp_path):
+    """Such a clone has a small file for each link, and an editable install maps the packages to their folders."""
+    shutil.copytree(ROOT / "likewise", tmp_path / "likewise", symlinks=True)
+    for link in [each for each in (tmp_path / "likewise").iterdir() if each.is_symlink()]:
+        link.unlink()
+        link.write_text(f"../{link.name}")
+    code = "import sys, likewise; assert sys.argv[2] in likewise.__file__; likewise.publish(sys.argv[1], 'me/served')"
+    run_python("-c", code, FIXTURES / "format-2/vote", tmp_path, cwd=tmp_path)
+    names = zipfile.ZipFile(io.BytesIO(hub.repos["me/served"].files["likewise.zip"])).namelist()
+    assert "likewise/modeling/base.py" in names

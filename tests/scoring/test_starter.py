@@ -67,3 +67,26 @@ def test_the_threshold_moves_only_to_a_clear_valley():
     noise = np.random.default_rng(0).normal(size=1000)
     assert parting(2 * noise + 1) == 0
     assert parting(np.r_[0.5 * noise - 1, 0.5 * noise + 3]) == pytest.approx(1, abs=0.3)
+
+
+SPANISH = "¿Cómo puedo restablecer la contraseña de mi cuenta número {}?"
+
+
+@pytest.mark.parametrize(
+    "pairs",
+    [
+        [(text, "如何重置密码") for text in (HEADLINES * 7)[:1100]],
+        [(SPANISH.format(at), SPANISH.format(0)) if at % 4 == 0 else pair for at, pair in enumerate(PAIRS)],
+        [*PAIRS[:1] * 8200, ("如何重置密码", "怎么改密码")],
+    ],
+    ids=["one side", "a quarter", "the last row"],
+)
+def test_no_language_of_a_file_is_overlooked(backbone, cli, tmp_path, pairs):
+    assert MULTILINGUAL in cli("predict", write_rows(tmp_path / "pairs.csv", [["text_a", "text_b"], *pairs])).err
+
+
+def test_a_query_in_another_language_is_told_why_it_finds_nothing(backbone, cli, tmp_path):
+    assert ENGLISH in cli("index", EXAMPLES / "tickets.csv", "-o", tmp_path / "index").err
+    assert "reads only English" in cli("search", tmp_path / "index", SPANISH.format(1)).err
+    hits = Index.load(tmp_path / "index").search([SPANISH.format(1), "What’s my password?"])
+    assert [bool(each[0].warning) for each in hits] == [True, False]

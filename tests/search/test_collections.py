@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from likewise import Index, LikewiseError, Matcher
 from likewise.search.linkage import CompleteLinkage
-from likewise.search.shortlist import shortlist
+from likewise.search.shortlist import reach_for, shortlist
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]
@@ -44,13 +44,13 @@ def test_search_encodes_only_a_few_candidates(trained, monkeypatch):
 
 def test_in_chinese_shared_rare_words_outweigh_a_blurred_cosine():
     texts, cosines = ["今天的天气很好", "明天的天气不错", "菅义伟再表决心：一定举办奥运"], np.array([0.7, 0.6, 0.3])
-    assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1) == [2]
+    assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1, reach_for("日本").overlap_weight) == [2]
 
 
 def test_a_query_is_judged_against_more_texts_where_vectors_guide_less_whatever_its_batch(matcher, monkeypatch):
     index, judged, score = matcher.index(HEADLINES), [], matcher.scorer.score
     monkeypatch.setattr(matcher.scorer, "score", lambda pairs: judged.extend(pairs) or score(pairs))
-    queries = ["storm", "café storm", "风暴 storm"]
+    queries = ["the town’s storm", "¿Cuándo llegará la tormenta a la ciudad?", "风暴 storm"]
     index.search(queries)
     assert [sum(first == query for first, _ in judged) for query in queries] == [16, 24, 96]
     assert len(index.search(["storm"], top_k=40)[0]) == 40

@@ -40,26 +40,34 @@ def test_every_released_index_opens_and_grows(saved, tmp_path):
 
 
 RELEASED = FIXTURES / "format-1"
-ANSWERS = json.loads((RELEASED / "more-answers.json").read_text())
+MORE_ANSWERS = {folder.name: json.loads((folder / "more-answers.json").read_text()) for folder in FORMATS}
+ANSWERS = MORE_ANSWERS["format-1"]
 
 
-@pytest.mark.parametrize("kind", ANSWERS["models"])
-def test_every_kind_of_model_of_format_1_answers_as_it_did_also_after_a_save(kind, tmp_path):
-    expected, matcher = ANSWERS["models"][kind], Matcher.from_pretrained(RELEASED / kind)
+def kinds_of(part):
+    return [(version, kind) for version, answers in MORE_ANSWERS.items() for kind in answers[part]]
+
+
+@pytest.mark.parametrize(("version", "kind"), kinds_of("models"))
+def test_every_kind_of_model_answers_as_it_did_also_after_a_save(version, kind, tmp_path):
+    expected, matcher = MORE_ANSWERS[version]["models"][kind], Matcher.from_pretrained(FIXTURES / version / kind)
     matcher.write(tmp_path)
     for each in (matcher, Matcher.from_pretrained(tmp_path)):
-        result = each.predict(ANSWERS["pairs"])
+        result = each.predict(MORE_ANSWERS[version]["pairs"])
         np.testing.assert_allclose(result.probabilities, expected["probabilities"], atol=1e-4)
         assert (result.matches.tolist(), each.thresholds) == (expected["matches"], expected["thresholds"])
 
 
-@pytest.mark.parametrize("kind", ANSWERS["indexes"])
-def test_every_kind_of_index_of_format_1_answers_as_it_did_also_after_a_save(kind, tmp_path):
-    expected, index = ANSWERS["indexes"][kind], Index.load(shutil.copytree(RELEASED / kind, tmp_path / "index"))
+@pytest.mark.parametrize(("version", "kind"), kinds_of("indexes"))
+def test_every_kind_of_index_answers_as_it_did_also_after_a_save(version, kind, tmp_path):
+    answers, saved = MORE_ANSWERS[version], FIXTURES / version / kind
+    expected, index = answers["indexes"][kind], Index.load(shutil.copytree(saved, tmp_path / "index"))
     index.save(tmp_path / "index")
-    for each in (Index.load(RELEASED / kind), Index.load(tmp_path / "index")):
+    for each in (Index.load(saved), Index.load(tmp_path / "index")):
         assert (each.texts, each.ids) == (expected["texts"], expected["ids"])
-        for hits, old in zip(each.search(ANSWERS["queries"], top_k=20), expected["hits"], strict=True):
+        fields = [entry.fields for _, entry in each.collection.entries()]
+        assert fields == expected.get("fields", [{}] * len(each))
+        for hits, old in zip(each.search(answers["queries"], top_k=20), expected["hits"], strict=True):
             found = {hit.position: [hit.id, hit.probabilities.tolist()] for hit in hits}
             assert found == {position: [given, pytest.approx(scores, abs=1e-3)] for position, given, scores in old}
 

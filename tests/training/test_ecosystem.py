@@ -86,7 +86,7 @@ def test_a_data_parallel_replica_trains(folder):
         for name, weight in module._parameters.items():
             setattr(replica, name, None if weight is None else weight.clone())
     replicas[model](**encode(folder, UNEVEN), labels=torch.ones(7, 2)).loss.backward()
-    assert all(weight.grad is not None for weight in model.parameters())
+    assert all(weight.grad is not None for weight in model.parameters() if weight.requires_grad)
 
 
 def test_a_checkpoint_outlives_torchs_private_operator(tmp_path):

@@ -69,7 +69,7 @@ def test_r_drop_adds_the_symmetric_divergence_of_two_dropout_passes(built, tmp_p
 
 def test_fgm_equals_moving_the_embedding_table_along_its_gradient(built):
     model, batch = built()
-    reference = copy.deepcopy(model)
+    reference = copy.deepcopy(model).requires_grad_(True)
     reference(**batch).loss.backward()
     table = reference.get_input_embeddings().weight
     table.data += 0.5 * table.grad / table.grad.norm()
@@ -141,7 +141,7 @@ def test_rates_decay_warm_up_and_clipping_reach_the_trainer(built, tmp_path):
     recipe = Recipe(
         learning_rate=2e-5, bottom_rate=0.25, head_learning_rate=1e-3, weight_decay=0.02, warmup=0.2, clipping=0.5
     )
-    model, _ = built()
+    model = built()[0].requires_grad_(True)
     trainer = likewise.PairTrainer(model, training_arguments(recipe, tmp_path, 32), recipe=recipe)
     trainer.create_optimizer_and_scheduler(100)
     groups = {id(weight): group for group in trainer.optimizer.param_groups for weight in group["params"]}

@@ -23,6 +23,7 @@ from tests.tiny import (
     TEST,
     TOKENS,
     TRAIN,
+    WORDS,
     needs_real_data,
     read_rows,
     run_python,
@@ -221,3 +222,20 @@ def test_calibrating_for_a_precision_raises_the_threshold(folder, tmp_path):
     strict = likewise.calibrate(folder, DEV, tmp_path / "strict", precision=0.95)
     assert strict.thresholds["topic"]["all"] > Matcher.from_pretrained(folder).thresholds["topic"]["all"]
     assert strict.evaluate(DEV)["heads"]["topic"]["precision"]["value"] >= 0.95
+
+
+def test_a_model_no_better_than_yes_is_named_and_still_refuses_unrelated_texts(backbone, cli, tmp_path):
+    words = np.random.default_rng(0).choice(WORDS, (400, 7)).tolist()
+    rows = [[" ".join(each[:6]), " ".join([*each[:5], each[6]]), int(at % 10 > 0)] for at, each in enumerate(words)]
+    file = write_rows(tmp_path / "pairs.csv", [["text_a", "text_b", "label"], *rows])
+    done = cli("train", file, "-o", tmp_path / "model", "--recipe", "quick", "--backbone", backbone)
+    assert "no better than always saying yes" in done.err and "The threshold of 'match' is" in done.out
+    assert "no better than always saying yes" in (tmp_path / "model/README.md").read_text()
+    dev = write_rows(tmp_path / "dev.csv", [["text_a", "text_b", "label"], *([f"{a} toy", b, y] for a, b, y in rows)])
+    ensemble = likewise.ensemble([tmp_path / "model"] * 2, dev, tmp_path / "ensemble", keep_all=True)
+    for matcher in (Matcher.from_pretrained(tmp_path / "model"), ensemble):
+        assert (
+            matcher.predict([(one[0], two[1]) for one, two in zip(rows, rows[200:], strict=False)]).matches.mean()
+            < 0.05
+        )
+        assert matcher.predict([row[:2] for row in rows]).matches.mean() > 0.9

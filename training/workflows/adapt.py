@@ -18,13 +18,13 @@ from ...errors import LikewiseError
 from ...modeling.backbone import load_backbone
 from ...modeling.checkpoint import share_weights
 from ...modeling.packed import longest_row
-from ...modeling.sentence_encoder import SentenceEncoder
+from ...modeling.sentence_encoder import SentenceEncoder, encoder_folder
 from ...modeling.tokenization import for_pairs, load_tokenizer, special_ids
 from ...portable.kind import BLANK
 from ...portable.rarity import text_counts
 from ...portable.tokens import split_evenly
 from ...scoring.tokenizer import TextTokenizer
-from ...storage.layouts import ADAPTATION, BACKBONE, SENTENCE_FILES
+from ...storage.layouts import ADAPTATION, BACKBONE, MODULES, SENTENCE_FILES
 from ...storage.outputs import PathLike, folder_output
 from ...tables.options import ReadOptions
 from ...terminal import is_main_process, quiet_libraries
@@ -100,6 +100,11 @@ def _copy_sentence_files(source: Path, folder: Path) -> None:
             shutil.copytree(entry, folder / entry.name, copy_function=shutil.copyfile)
         else:
             shutil.copyfile(entry, folder / entry.name)
+    if (inner := Path(encoder_folder(source))) != source:
+        _copy_sentence_files(inner, folder)
+        modules = json.loads((folder / MODULES).read_bytes())
+        moved = [module | {"path": ""} if source / module["path"] == inner else module for module in modules]
+        (folder / MODULES).write_text(json.dumps(moved, indent=2), encoding="utf-8")
 
 
 def adapt(
@@ -126,9 +131,9 @@ def adapt(
             raise LikewiseError(f"Adapting needs at least {_LEAST_TEXTS} different texts, and there are {len(texts)}.")
         set_seed(recipe.seed)
         with opening_backbone(recipe.backbone, allow_pickle) as source:
-            model = load_backbone(source, masked_lm=True, allow_pickle=allow_pickle)
+            model = load_backbone(encoder_folder(source), masked_lm=True, allow_pickle=allow_pickle)
             tokenizer = TextTokenizer.of(
-                for_pairs(load_tokenizer(source, model.config), recipe.max_tokens, SentenceEncoder())
+                for_pairs(load_tokenizer(encoder_folder(source), model.config), recipe.max_tokens, SentenceEncoder())
             )
         require_readable(tokenizer, tokenizer.pretrained.unk_token_id, texts, str(recipe.backbone))
         figures = _train(model, tokenizer, texts, recipe)

@@ -18,7 +18,7 @@ from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES, PairModel
 from ...modeling.backbone import load_backbone
 from ...modeling.configuration import encoder_config_from
-from ...modeling.sentence_encoder import SentenceEncoder, read_sentence_encoder
+from ...modeling.sentence_encoder import SentenceEncoder, encoder_folder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
 from ...portable.rarity import LEAST_TEXTS
 from ...scoring.backends.pytorch import scorer_of
@@ -94,9 +94,9 @@ def _build_student(
     embedder = teacher.scorer.embedder
     if from_backbone:
         with opening_backbone(recipe.backbone) as folder:
-            encoder, sentences = load_backbone(folder), read_sentence_encoder(folder)
+            sentences, encoder = read_sentence_encoder(folder), load_backbone(encoder_folder(folder))
             sentences = sentences if recipe.prompt is None else sentences.with_prompt(recipe.prompt)
-            tokenizer = load_tokenizer(folder, encoder.config)
+            tokenizer = load_tokenizer(encoder_folder(folder), encoder.config)
     elif embedder.trainable:
         encoder, tokenizer = embedder.trainable.backbone, embedder.tokenizer.pretrained
         sentences = SentenceEncoder.of_model(embedder.settings.to_dict(), embedder.trainable.state_dict())

@@ -19,7 +19,7 @@ from ...model_cards.card import save_with_card
 from ...portable.arrays import sigmoid
 from ...scoring.decision import Decision, Goal, length_groups
 from ...scoring.ensemble import RULES, EnsembleScorer
-from ...scoring.protocol import score_both_orders
+from ...scoring.protocol import Scores, score_both_orders
 from ...storage.layouts import EXPORTS, MODELS
 from ...storage.metrics import Metrics
 from ...storage.outputs import PathLike, folder_output
@@ -27,6 +27,7 @@ from ...tables.options import ReadOptions
 from ...terminal import note
 from ..deciding import dev_metrics
 from ..recipe import Recipe
+from ..unrelated import with_unrelated
 
 
 def _search(count: int, quality: Callable[[list[int]], float]) -> list[int]:
@@ -49,15 +50,19 @@ class _Choice(NamedTuple):
 
 
 class _Committee:
-    """The members' dev probabilities, (members, 2 orders, pairs, columns), and the choices that can be made on them."""
+    """The members' dev probabilities, (members, 2 orders, pairs, columns), and the choices that can be made on them.
+
+    Any pairs past those that a `fitted` mask covers are unrelated ones, which choose thresholds and get no answer.
+    """
 
     def __init__(self, probabilities: np.ndarray, dev: Pairs, blank: Decision, votes: bool) -> None:
         self.probabilities, self.dev, self.blank, self.votes = probabilities, dev, blank, votes
         self.groups, self.for_best_f1 = length_groups(dev.texts), replace(blank, goal=Goal())
 
     def _decide(self, blank: Decision, both: np.ndarray, fitted: np.ndarray) -> tuple[Decision, Answers]:
-        decision = fit_thresholds(blank, both[0, fitted], self.dev.labels[fitted], self.groups[fitted])
-        return decision, Answers.of(decision, both, self.groups)
+        rows = np.pad(fitted, (0, len(self.dev) - len(fitted)), constant_values=True)
+        decision = fit_thresholds(blank, both[0, rows], self.dev.labels[rows], self.groups[rows])
+        return decision, Answers.of(decision, both[:, : len(fitted)], self.groups[: len(fitted)])
 
     def alone(self, member: int, fitted: np.ndarray) -> Answers:
         return self._decide(self.blank, self.probabilities[member], fitted)[1]
@@ -74,7 +79,9 @@ class _Committee:
         def quality(members: list[int]) -> float:
             # Not by the precision goal: members that were chosen for meeting it would weaken its guarantee.
             _, answers = self._decide(self.for_best_f1, opinions[members].mean(0), fitted)
-            return mean_metrics(self.dev.outputs, answers.select(fitted), self.dev.labels[fitted])["score"]
+            return mean_metrics(self.dev.outputs, answers.select(fitted), self.dev.labels[np.flatnonzero(fitted)])[
+                "score"
+            ]
 
         members = _search(len(opinions), quality) if search else list(range(len(opinions)))
         kept_voters = [voters[member] for member in members] if voters else []
@@ -90,9 +97,14 @@ def combine(
         seen or reduce(Seen.__add__, (each.seen for each in matchers)),
     )
     columns = [scorer.decision.columns_for(blank) for scorer in scorers]
-    scores = [score_both_orders(scorer, dev.texts) for scorer in scorers]
-    probabilities = np.array([sigmoid(given.logits)[..., at] for given, at in zip(scores, columns, strict=True)])
-    committee = _Committee(probabilities, dev, blank, votes=rule == "vote")
+
+    def scored(pairs: Pairs) -> tuple[list[Scores], np.ndarray]:
+        given = [score_both_orders(scorer, pairs.texts) for scorer in scorers]
+        return given, np.array([sigmoid(each.logits)[..., at] for each, at in zip(given, columns, strict=True)])
+
+    scores, probabilities = scored(dev)
+    fitting = dev if goal else with_unrelated(dev, [*map(blank.match_probabilities, probabilities[:, 0])])
+    committee = _Committee(probabilities if fitting is dev else scored(fitting)[1], fitting, blank, rule == "vote")
     answers = cross_fit(dev, lambda fitted: committee.choose(fitted, search).answers)
     alone = [cross_fit(dev, partial(committee.alone, member)) for member in range(len(scorers))]
     figures = [round(mean_metrics(dev.outputs, each, dev.labels)["score"], 6) for each in alone]

@@ -20,7 +20,7 @@ from ...scoring.model import ModelScorer
 from ...storage.layouts import CHECKPOINTS, RUN
 from ...storage.metrics import Metrics
 from ...storage.outputs import FolderOutput
-from ...storage.staging import full_disk_reported, new_file
+from ...storage.staging import OWNER_ONLY, full_disk_reported, new_file
 from ...tables.options import listed
 from ..arguments import Logging
 from ..deciding import decide_on_dev
@@ -72,6 +72,7 @@ def workspace(
     if team.is_main_process:
         if not resume and folder.exists():
             _clear(folder)
+        folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
         with new_file(folder / RUN) as file:
             file.write_text(json.dumps(run), encoding="utf-8")
     team.wait_for_everyone()

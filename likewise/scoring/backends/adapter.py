@@ -30,4 +30,4 @@ def load_adapter(folder: Path, load_base: Callable[[Path], Scorer]) -> Scorer:
     if base.trainable is None or base.embedder.settings.starter:
         raise LikewiseError(f"{folder} is a PEFT adapter, and its base {name} is no trained likewise model.")
     merged = PeftModel.from_pretrained(base.trainable, str(folder)).merge_and_unload()
-    return ModelScorer(TorchBackend(merged.requires_grad_(True).eval()), base.embedder.tokenizer)
+    return ModelScorer(TorchBackend(merged.reset_trainable_weights().eval()), base.embedder.tokenizer)

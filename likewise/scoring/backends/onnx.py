@@ -106,5 +106,9 @@ class OnnxBackend:
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxBackend:
     if placement.dtype:
         raise LikewiseError("An export's arithmetic was fixed when it was made. Leave out the dtype.")
+    if str(placement.device or "cpu").partition(":")[0] != "cpu":
+        raise LikewiseError(
+            f"An export runs on the CPU, and not on {placement.device}. Use the model that it came from."
+        )
     names = [ENCODER_GRAPH, HEAD_GRAPH, *[TABLES] * bool(saved.get("details"))]
     return OnnxBackend(SavedSettings(saved), {name: (folder / name).read_bytes() for name in names})

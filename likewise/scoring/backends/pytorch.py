@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import transformers
 
 from ...data.pairs import TextPair
 from ...errors import LikewiseError, first_line
@@ -34,7 +35,9 @@ _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torc
 
 def choose_device(name: str | None) -> torch.device:
     if name is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        # Inference Endpoints has a torch from before `torch.accelerator`.
+        found = (name for name in ("cuda", "mps", "xpu") if torch.get_device_module(name).is_available())
+        return torch.device(next(found, "cpu"))
     try:
         return torch.zeros(1, device=name).device
     except (AssertionError, ImportError, RuntimeError) as error:
@@ -64,7 +67,7 @@ class TorchBackend:
         self.settings, name = model.config, str(dtype).removeprefix("torch.")
         if dtype is not None and name not in _DTYPES:
             raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
-        self.dtype = _DTYPES.get(name)
+        self.dtype, self.is_dtype_given = _DTYPES.get(name), dtype is not None
 
     @property
     def detail_reader(self) -> DetailReader | None:
@@ -85,7 +88,13 @@ class TorchBackend:
             if self.model.training:
                 self.model.eval()
         with torch.autocast(self.model.device.type, dtype, enabled=dtype != torch.float32):
-            return self.model.run_encoder(rows).float().cpu().numpy()
+            states = self.model.run_encoder(rows).float().cpu().numpy()
+        if dtype != torch.float16 or np.isfinite(states).all():
+            return states
+        if self.is_dtype_given:
+            raise LikewiseError("This encoder's numbers overflow in float16. Leave out the dtype, or give float32.")
+        self.dtype = torch.float32
+        return self.run_encoder(rows)
 
     @torch.no_grad()
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
@@ -134,7 +143,9 @@ def standardise(model: PairModel, numbers: np.ndarray) -> None:
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> TorchBackend:
     device, model_class = choose_device(placement.device), _MODELS[saved["model_type"]]
     config = model_class.config_class(**without_unsafe_keys(saved))
-    # Windows could not replace a file that stays mapped.
-    options = {"use_safetensors": True, "disable_mmap": True, "dtype": torch.float32}
+    options: dict[str, Any] = {"use_safetensors": True, "dtype": torch.float32}
+    if not transformers.__version__.startswith("4."):
+        # Windows could not replace a file that stays mapped.
+        options["disable_mmap"] = True
     with quiet_libraries():
         return TorchBackend(model_class.from_pretrained(folder, config=config, **options).to(device), placement.dtype)

@@ -5,10 +5,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import metadata_load
 
 from ...data.pairs import TextPair
 from ...modeling import BiEncoderForSequenceClassification
+from ...modeling.sentence_encoder import task_head
+from ...portable.formats import CARD
 from ...portable.rarity import LEAST_TEXTS
+from ...tables.options import listed
 from ...terminal import quiet_libraries
 from ..backends import Placement
 from ..backends.pytorch import TorchBackend, choose_device, probe_numbers, standardise
@@ -28,6 +32,8 @@ def written_pairs() -> tuple[list[TextPair], list[float]]:
 
 def untrained(folder: Path, placement: Placement) -> ModelScorer:
     """With its numbers standardised on the written pairs, and with no weights yet."""
+    if head_class := task_head(folder):
+        raise ValueError(f"it answers through a head of its own ({head_class}), without which its scores mean nothing")
     device = choose_device(placement.device)
     with quiet_libraries():
         model, tokenizer = BiEncoderForSequenceClassification.from_backbone(
@@ -52,12 +58,16 @@ def untrained(folder: Path, placement: Placement) -> ModelScorer:
     return scorer
 
 
+def _languages_on_card(folder: Path) -> list[str]:
+    return listed((metadata_load(folder / CARD) or {}).get("language")) if (folder / CARD).is_file() else []
+
+
 def build_starter(folder: Path, placement: Placement) -> ModelScorer:
     scorer, prior = untrained(folder, placement), json.loads(PRIOR.read_bytes())
     probe = scorer.trainable.classifier.probe if scorer.trainable else None
     assert probe
     probe.linear.weight.data[0] = torch.from_numpy(np.array(prior["weights"]))
     probe.linear.bias.data[0] = prior["bias"]
-    scorer.settings.starter = True
+    scorer.settings.starter, scorer.settings.languages = True, _languages_on_card(folder)
     scorer.decision = Decision(scorer.decision.kinds, thresholds={scorer.decision.heads[0]: {"all": 0.5}})
     return scorer

@@ -1,7 +1,13 @@
-import { byId, call, element } from "./shared.js";
+import { byId, element, request } from "./shared.js";
 
 const ANSWERS = { yes: true, no: false, skip: null };
 const KEYS = { y: "yes", n: "no", s: "skip", u: "undo" };
+// Nobody reads a pair in less time, so a quicker answer is the second half of a double click.
+const MILLISECONDS_TO_READ = 400;
+const CLASH = 409;
+const tab = (sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(2)).join("-"));
+// This tab's own answers, which are all that its Undo takes back.
+const history = JSON.parse(sessionStorage.history ?? "[]");
 let pair = null;
 let busy = false;
 
@@ -20,7 +26,7 @@ function show(state) {
   byId("advice").textContent = advice(state);
   byId("advice").classList.toggle("yes", state.settled);
   for (const name in ANSWERS) byId(name).disabled = !pair;
-  byId("undo").disabled = state.yes + state.no + state.skipped === 0;
+  byId("undo").disabled = history.length === 0;
   if (!pair) return byId("pair").replaceChildren("No pair is left to ask about.");
   const names = [pair.left_id, pair.right_id].map((id, side) =>
     element("h2", "", id, " ", element("span", "faint", state.tables[side].split(/[\\/]/).pop())));
@@ -29,19 +35,32 @@ function show(state) {
   byId("pair").replaceChildren(element("div", "two", ...names), ...lines);
 }
 
-// A key that comes before the next pair is shown would answer one that nobody has seen.
-async function send(path, body) {
+function setBusy(value) {
+  busy = value;
+  for (const button of byId("answers").children) button.ariaDisabled = value;
+}
+
+// Keys and clicks are ignored until the next pair has been in view, or they would answer one that nobody has seen.
+async function send(path, body, onReply = () => {}) {
   if (busy) return;
-  busy = true;
-  const state = await call(path, body);
-  if (state) show(state);
-  busy = false;
+  setBusy(true);
+  let { status, reply, problem } = await request(path, body);
+  if (reply || status === CLASH) onReply(reply);
+  sessionStorage.history = JSON.stringify(history);
+  if (status === CLASH) ({ reply } = await request(`next?tab=${tab}`));
+  if (reply?.saved === false) problem = "That pair was already answered elsewhere, and that answer stays.";
+  byId("problem").textContent = problem;
+  if (reply) show(reply);
+  setTimeout(() => setBusy(false), reply && body ? MILLISECONDS_TO_READ : 0);
 }
 
 for (const [name, answer] of Object.entries(ANSWERS))
-  byId(name).onclick = () => send("answer", { left_id: pair.left_id, right_id: pair.right_id, answer });
-byId("undo").onclick = () => send("undo", {});
+  byId(name).onclick = () => {
+    const given = { left_id: pair.left_id, right_id: pair.right_id, records: pair.records, answer, tab };
+    send("answer", given, (reply) => reply?.saved && history.push(given));
+  };
+byId("undo").onclick = () => send("undo", history.at(-1), () => history.pop());
 document.onkeydown = (event) => {
   if (!(event.repeat || event.ctrlKey || event.metaKey || event.altKey)) byId(KEYS[event.key.toLowerCase()])?.click();
 };
-send("next");
+send(`next?tab=${tab}`);

@@ -8,19 +8,29 @@ export function element(tag, className, ...children) {
   return made;
 }
 
-// Gives the reply, or shows what went wrong and gives null.
-export async function call(path, body) {
+// A whole number that JavaScript would round, such as a long id, stays the text that was sent.
+function parseExactly(json) {
+  const isRounded = (token) => /^-?\d+$/.test(token) && !Number.isSafeInteger(Number(token));
+  return JSON.parse(json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|[-+.\deE]+/g, (token) => (isRounded(token) ? `"${token}"` : token)));
+}
+
+// Gives the reply's status, and the reply itself or else what went wrong. The status is 0 if nothing answered.
+export async function request(path, body) {
   const key = byId("key")?.value;
-  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
+  const headers = { "Content-Type": "application/json", "X-Requested-With": "likewise", ...(key && { Authorization: `Bearer ${key}` }) };
   try {
     const response = await fetch(path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
-    const reply = await response.json();
-    if (response.status === 401) byId("locked").hidden = false;
-    const problems = response.ok ? [] : [reply.detail].flat();
-    byId("problem").textContent = problems.map((each) => each.msg ?? each).join(" ");
-    return response.ok ? reply : null;
+    const reply = parseExactly(await response.text());
+    return response.ok ? { status: response.status, reply, problem: "" } : { status: response.status, problem: reply.error };
   } catch {
-    byId("problem").textContent = "The server doesn't answer. Start it again, and then try once more.";
-    return null;
+    return { status: 0, problem: "The server doesn't answer. Start it again, and then try once more." };
   }
+}
+
+// Gives the reply, or shows what went wrong and gives null.
+export async function call(path, body) {
+  const { status, reply, problem } = await request(path, body);
+  if (status === 401) byId("locked").hidden = false;
+  byId("problem").textContent = problem;
+  return reply ?? null;
 }

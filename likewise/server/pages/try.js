@@ -72,6 +72,7 @@ async function search(query) {
         ` · ${notes.join(" · ")}`)),
       button("Why?", () => compare(query, hit.text).then(() => byId("compare").scrollIntoView())));
   });
+  byId("problem").textContent = found[0][0]?.warning ?? "";
   byId("hits").replaceChildren(...(rows.length ? rows : ["The index is empty."]));
 }
 
