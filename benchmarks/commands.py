@@ -64,10 +64,10 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
         "explain": Job([model, *pairs[1]], "likewise.matcher.Matcher.explain"),
         "evaluate": Job([model, labelled], "likewise.matcher.Matcher.evaluate"),
         "index": Job([model, single, *to("index")], lambda: matcher.index(texts).save(index, overwrite=True)),
-        "search": Job([index, rows[0][0]], "likewise.matcher.Index.search"),
-        "remove": Job([index, 0], "likewise.matcher.Index.remove"),
-        "dedupe": Job([model, single, *to("clusters.csv")], "likewise.matcher.Matcher.clusters"),
-        "link": Job([model, left, right, *to("links.csv")], "likewise.matcher.Matcher.links"),
+        "search": Job([index, rows[0][0]], "likewise.index.Index.search"),
+        "remove": Job([index, 0], "likewise.index.Index.remove"),
+        "dedupe": Job([model, single, *to("clusters.csv")], lambda: matcher.dedupe(texts)),
+        "link": Job([model, left, right, *to("links.csv")], lambda: matcher.links(left, right)),
         "label": Job([model, left, right, "--output", folder / "answers.csv"], "likewise.Labeller"),
         "audit": Job(
             [labelled, "--backbone", encoder, *to("suspects.csv")], "likewise.training.workflows.audit.suspects"

@@ -16,8 +16,8 @@ from likewise.tables.options import ReadOptions
 
 from . import peer
 from .harness import Bench
+from .known_tables import IdPair, Linked, read_rows
 from .other_tools import run_elsewhere
-from .products import IdPair, Products, read_rows
 from .splits import ENGLISH, Task
 from .timing import in_new_process
 from .yes_no import mean_metrics
@@ -26,58 +26,59 @@ COUNTS, SEEDS, ASKED_AT_ONCE = (0, 10, 25, 50, 100, 200), range(5), 5
 FINE_TUNED_ON, FLIPPED = 1400, 0.05
 
 
-def _found(matcher: Matcher, products: Products, labels: Path | None = None, many: bool = False) -> set[IdPair]:
-    links = matcher.link(products.left, products.right, labels, many=many)
+def _found(matcher: Matcher, known: Linked, labels: Path | None = None, many: bool = False) -> set[IdPair]:
+    links = matcher.link(known.left, known.right, labels, many=many)
     return set(zip(links["left_id"], links["right_id"], strict=True))
 
 
-def _ids(labeller: Labeller, rows: Any) -> list[IdPair]:
+def _ids(labeller: Labeller, rows: np.ndarray) -> list[IdPair]:
     left, right = labeller.tables
-    return [(left.ids[first], right.ids[second - len(left)]) for first, second in labeller.linker.pairs[rows].tolist()]
+    return [(left.ids[first], right.ids[second - len(left)]) for first, second in rows.tolist()]
 
 
-def _answer(labeller: Labeller, products: Products, count: int, generator: random.Random, is_chosen: bool) -> None:
+def _answer(labeller: Labeller, known: Linked, count: int, generator: random.Random, is_chosen: bool) -> None:
     """Until there are `count`. The loop itself has no chance in it, so the seed picks one of its next five pairs."""
-    while len(labeller.linker.answers) < count:
+    run = labeller.matching
+    while len(run.answers) < count:
         if is_chosen:
             pair = generator.choice(labeller.ask(ASKED_AT_ONCE))
         else:
-            pair = labeller.question(*_ids(labeller, [generator.randrange(len(labeller.linker.pairs))])[0])
-        labeller.answer(pair, (pair.left_id, pair.right_id) in products.links)
+            pair = labeller.question(*_ids(labeller, run.rows_of([generator.randrange(len(run.judge.pairs))]))[0])
+        labeller.answer(pair, (pair.left_id, pair.right_id) in known.links)
 
 
-def curves(products: Products) -> dict[str, Any]:
+def curves(known: Linked) -> dict[str, Any]:
     """F1 after each number of answers, for each seed. Random pairs are drawn from the candidates."""
     figures: dict[str, Any] = {"chosen": [], "random": []}
     with TemporaryDirectory() as folder:
-        labeller = Labeller(ENGLISH, products.left, products.right, output=Path(folder) / "labels.jsonl")
+        labeller = Labeller(ENGLISH, known.left, known.right, output=Path(folder) / "labels.jsonl")
         for way, runs in figures.items():
             for generator in map(random.Random, SEEDS):
                 runs.append([])
                 for count in COUNTS:
-                    _answer(labeller, products, count, generator, way == "chosen")
-                    runs[-1].append(products.f1(set(_ids(labeller, labeller.linker.links()[0]))))
+                    _answer(labeller, known, count, generator, way == "chosen")
+                    runs[-1].append(known.f1(set(_ids(labeller, labeller.matching.links()[0]))))
                 while labeller.undo():
                     pass
     return figures | {"answers": COUNTS}
 
 
-def without_labels(products: Products) -> dict[str, float]:
+def without_labels(known: Linked) -> dict[str, float]:
     starter = Matcher.from_pretrained(ENGLISH)
-    thinned = products.thinned(0.8, seed=1)
+    thinned = known.thinned(0.8, seed=1)
     return {"thinned": thinned.f1(_found(starter, thinned))}
 
 
-def fine_tuned(bench: Bench, products: Products) -> dict[str, float]:
+def fine_tuned(bench: Bench, known: Linked) -> dict[str, float]:
     file, folder = bench.work / "amazon-google-answers.jsonl", bench.work / "amazon-google-tuned"
-    labeller = Labeller(ENGLISH, products.left, products.right, output=file, many=True)
-    _answer(labeller, products, FINE_TUNED_ON, random.Random(0), is_chosen=True)
+    labeller = Labeller(ENGLISH, known.left, known.right, output=file, many=True)
+    _answer(labeller, known, FINE_TUNED_ON, random.Random(0), is_chosen=True)
     if not folder.exists():
         likewise.train(file, folder, backbone=ENGLISH)
-    refitted = products.f1(set(_ids(labeller, labeller.linker.links()[0])))
+    refitted = known.f1(set(_ids(labeller, labeller.matching.links()[0])))
     return {
         "refitted": refitted,
-        "fine-tuned": products.f1(_found(Matcher.from_pretrained(folder), products, file, many=True)),
+        "fine-tuned": known.f1(_found(Matcher.from_pretrained(folder), known, file, many=True)),
     }
 
 
@@ -99,9 +100,9 @@ def _link(left: Any, right: Any) -> None:
     Matcher.from_pretrained(ENGLISH).links(left, right)
 
 
-def _made_up(products: Products, count: int) -> list[list[dict[str, str]]]:
+def _made_up(known: Linked, count: int) -> list[list[dict[str, str]]]:
     """Names spliced from two real ones, with a model number. The right table has each with its words shuffled."""
-    generator, names = random.Random(0), [row["name"].split() for row in products.left]
+    generator, names = random.Random(0), [row["name"].split() for row in known.left]
     words = [
         [*generator.choice(names)[:3], *generator.choice(names)[2:4], f"x{generator.randrange(10**6)}"]
         for _ in range(count)
@@ -112,8 +113,8 @@ def _made_up(products: Products, count: int) -> list[list[dict[str, str]]]:
     ]
 
 
-def large(products: Products, count: int) -> dict[str, float]:
-    return in_new_process(partial(_link, *_made_up(products, count)))
+def large(known: Linked, count: int) -> dict[str, float]:
+    return in_new_process(partial(_link, *_made_up(known, count)))
 
 
 def audited(bench: Bench) -> dict[str, float]:
@@ -135,11 +136,11 @@ def audited(bench: Bench) -> dict[str, float]:
 
 def main() -> None:
     bench = Bench("linking", __doc__)
-    tables = {name: Products.read(bench.data / name) for name in ("abt-buy", "amazon-google")}
-    for name, products in tables.items():
-        bench.measure(f"{name}/curves", curves, products)
-        bench.measure(f"{name}/no labels", without_labels, products)
-        bench.measure(f"{name}/time", in_new_process, partial(_link, products.left, products.right))
+    tables = {name: Linked.read(bench.data / name) for name in ("abt-buy", "amazon-google")}
+    for name, known in tables.items():
+        bench.measure(f"{name}/curves", curves, known)
+        bench.measure(f"{name}/no labels", without_labels, known)
+        bench.measure(f"{name}/time", in_new_process, partial(_link, known.left, known.right))
         elsewhere = partial(
             run_elsewhere, bench.args.peers, "dedupe_library", folder=str(bench.data / name), answers=100
         )

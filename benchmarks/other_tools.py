@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from .products import Products
+from .known_tables import Linked
 from .timing import fastest
 
 
@@ -23,7 +23,7 @@ def dedupe_library(folder: str, answers: int) -> dict[str, float]:
     """Its own active learning, with answers from the true links, and one-to-one links at its best threshold."""
     import dedupe
 
-    products, start = Products.read(Path(folder)), time.perf_counter()
+    products, start = Linked.read(Path(folder)), time.perf_counter()
     left, right = (
         {
             f"{side}{row['id']}": {

@@ -69,7 +69,7 @@ def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
 
 def anew(matcher: Matcher, run: Callable[[Matcher], object]) -> None:
     """Texts that were read in the last round would be found in a cache."""
-    if reader := matcher.scorer.embedder.backend.detail_reader:
+    if reader := matcher.scorer.encoder.backend.detail_reader:
         reader.short_wording.cache_clear()
         reader.long_wording.cache_clear()
     run(matcher)

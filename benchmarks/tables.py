@@ -10,6 +10,11 @@ RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
 # The length of the texts that each command is timed on, and their rows.
 SIZES = [(length, count) for length in ("short", "long") for count in (10, 10_000, 100_000)]
+# Each table, and whether the design was chosen on it or it was held out.
+RECORD_TABLES = {
+    **dict.fromkeys(("people", "childcare", "restaurants", "abt-buy", "titles-country", "titles-hospital"), "design"),
+    **dict.fromkeys(("febrl4", "companies", "amazon-google", "titles-drug", "titles-stadium", "bugs"), "held out"),
+}
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
 MODELS = {
     "default": "likewise, default",
@@ -182,6 +187,13 @@ def single_figures() -> Rows:
     found = results("linking")
     if own := results("near_misses").get("starter on quora"):
         yield "the starter on Quora's test pairs, with no labels", f"F1 {own['f1']:.3f}"
+    if own := results("records").get("people/answers"):
+        yield "`dedupe` of the people, after 100 chosen answers", f"F1 {own:.3f}"
+    if own := results("records").get("quora clusters"):
+        yield (
+            "`dedupe` of 10,000 Quora texts with a trained model",
+            "F1 {clusters:.3f} for sharing a cluster; {pairs:.3f} for `predict`".format(**own),
+        )
     if own := found.get("audit"):
         yield (
             "`audit`, with 5% of 6,000 Quora labels flipped: true flips in its top 5%",
@@ -194,6 +206,18 @@ def single_figures() -> Rows:
         )
     if own := found.get("abt-buy/pairs"):
         yield "Abt-Buy's labelled pairs, official splits, one epoch", f"F1 {own['f1']:.3f}"
+
+
+def records() -> Rows:
+    yield "table", "half", "likewise", "TF-IDF", "Splink at 0.5; at its best", "seconds: likewise; Splink"
+    found = results("records")
+    measured = [name for name in RECORD_TABLES if f"{name}/baseline" in found]
+    by_cut = zip(*(found[f"{name}/baseline"] for name in measured), strict=True)
+    for name, plain in zip(measured, max(by_cut, key=sum, default=()), strict=True):
+        peer = ["", ""]
+        if own := found.get(f"{name}/splink"):
+            peer = [f"{own['f1']:.3f}; {own['best f1']:.3f}", "{ours:.1f}; {splink:.1f}".format(**own["seconds"])]
+        yield TABLE_PAIRS.get(name, name), RECORD_TABLES[name], f"{found[f'{name}/ours']:.3f}", f"{plain:.3f}", *peer
 
 
 def linking() -> Rows:
@@ -330,7 +354,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
         *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
-        *(graded, further, precision, near_misses, single_figures, linking),
+        *(graded, further, precision, near_misses, single_figures, records, linking),
         *(
             headline,
             machine,

@@ -11,7 +11,7 @@ from .scoring.decision import Threshold
 from .scoring.prediction import Prediction, decide
 from .scoring.starter.adapting import share_an_encoder
 from .search.collection import Collection
-from .search.encoding import Encoder
+from .search.encoding import Vectoriser
 from .search.filters import Filter
 from .search.keeping import KeptRows, check_model, entries_of, open_rows
 from .search.ranking import Hit, Search, Shortlists, ranked_hits, shortlists
@@ -28,8 +28,8 @@ class Index:
     """Made by `Matcher.index`, and safe to share between threads. A saved index holds a copy of its model."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self.matcher, self.encoder = matcher, Encoder(matcher.scorer.embedder)
-        self.rows = KeptRows(Collection(self.encoder.width))
+        self.matcher, self.vectoriser = matcher, Vectoriser(matcher.scorer.encoder)
+        self.rows = KeptRows(Collection(self.vectoriser.model.width))
         self._placement: dict[str, Any] = {}
 
     def refresh(self) -> None:
@@ -37,7 +37,7 @@ class Index:
         with self.rows.lock:
             if self.rows.home and self.rows.is_outdated():
                 fresh = Index.load(self.rows.home, writable=self.writable, **self._placement)
-                self.matcher, self.encoder = fresh.matcher, fresh.encoder
+                self.matcher, self.vectoriser = fresh.matcher, fresh.vectoriser
                 self.rows.hold(fresh.collection, self.rows.home)
 
     @property
@@ -84,7 +84,7 @@ class Index:
                 that is already here, they take the place of its fields, and the row moves to the end.
         """
         entries = entries_of(as_items(texts), *(None if each is None else list(each) for each in (ids, fields)))
-        added = self.rows.add(entries, self.encoder)
+        added = self.rows.add(entries, self.vectoriser)
         return [entry.id for entry in (added if ids is None else entries)]
 
     def remove(self, ids: Iterable[Any] | str | int) -> int:
@@ -135,8 +135,8 @@ class Index:
         texts, asked = as_texts(queries), Search(top_k, candidates, Filter(where or {}))
         self.refresh()
         with self.rows.lock:
-            model, collection = self.encoder.model, self.rows.collection
-        return shortlists(Encoder(model), collection, self.rows.lock, texts, asked)
+            model, collection = self.matcher.scorer.encoder, self.rows.collection
+        return shortlists(model, collection, self.rows.lock, texts, asked)
 
     def hits(self, chosen: Shortlists, judged: Prediction) -> list[list[Hit]]:
         """The last step of `search`. A row that was removed while the model ran is left out."""
@@ -158,7 +158,7 @@ class Index:
         model = None if given is None else as_matcher(given)
         if model is None or model.is_starter:
             own = Matcher.from_pretrained(folder / INDEX_MODEL, **placement)
-            if model is None or (own.is_starter and share_an_encoder(own.scorer.embedder, model.scorer.embedder)):
+            if model is None or (own.is_starter and share_an_encoder(own.scorer.encoder, model.scorer.encoder)):
                 check_model(folder, own.scorer, as_saved=True)
                 return own
         check_model(folder, model.scorer, as_saved=False)

@@ -1,21 +1,18 @@
 """`Matcher`: the class that users predict with, which joins the layers below it."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
 from .data import languages
-from .data.answers import read_answers
-from .data.arguments import as_items, as_pairs, as_texts, is_table
+from .data.arguments import as_items, as_pairs, as_texts
 from .data.consistency import pairs_to_score
 from .data.loading import load_pairs
 from .data.pairs import Pairs, TextPair
-from .data.record_sets import RecordSet, read_alone, read_both
 from .data.seen import Seen
 from .errors import LikewiseError
 from .evaluation.evaluating import evaluate
@@ -27,11 +24,9 @@ from .scoring.backends import Placement
 from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction, decide
-from .scoring.protocol import Scorer, is_starter
+from .scoring.scorer import Scorer
 from .scoring.starter import ENGLISH, MULTILINGUAL, UNCALIBRATED, default_encoder
 from .scoring.starter.adapting import adapted
-from .search.clustering import Clusters, cluster, too_long
-from .search.progress import NOT_KEPT, Progress
 from .storage.layouts import layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
@@ -41,8 +36,11 @@ from .terminal import note
 
 if TYPE_CHECKING:
     from .index import Index
-    from .linking.linker import Linker
-    from .linking.results import Links
+    from .records.explaining import RecordExplanation
+    from .records.links import Links
+    from .records.matching import Matching
+
+Record = Mapping[str, Any]
 
 
 class Matcher:
@@ -60,6 +58,10 @@ class Matcher:
         self.scorer, self.metrics, self.seen = scorer, metrics or None, seen or Seen()
         self.source: Path | None = None
         self.card: str | None = None
+        self._last_run: Matching | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last_run": None}
 
     @classmethod
     def from_pretrained(
@@ -83,7 +85,7 @@ class Matcher:
         matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype)))
         if matcher.is_starter:
             if name == ENGLISH:
-                matcher.scorer.embedder.settings.languages = [languages.ENGLISH]
+                matcher.scorer.encoder.settings.languages = [languages.ENGLISH]
             note(UNCALIBRATED)
         elif matcher.thresholds is None:
             note(f"{name} is not calibrated since it was last trained, so 0.5 decides. Run `likewise calibrate`.")
@@ -115,7 +117,7 @@ class Matcher:
     @property
     def is_starter(self) -> bool:
         """Whether its probabilities come from the built-in prior, and from no labels."""
-        return is_starter(self.scorer)
+        return self.scorer.is_starter
 
     def adapted(self, texts: Iterable[str] = (), pairs: Iterable[Sequence[str]] = ()) -> "Matcher":
         """A starter that is fitted to your texts, without labels. Any other model is returned as it is.
@@ -128,7 +130,7 @@ class Matcher:
             return self
         given = as_pairs(pairs)
         matcher = Matcher(
-            adapted(self.scorer.embedder, [*as_texts(texts), *(text for pair in given for text in pair)], given),
+            adapted(self.scorer, [*as_texts(texts), *(text for pair in given for text in pair)], given),
             seen=self.seen,
         )
         matcher.source, matcher.card = self.source, self.card
@@ -156,15 +158,31 @@ class Matcher:
         texts, decision = as_pairs(pairs), self.scorer.decision.at(threshold)
         return decide(decision, self.scorer.score(texts, [name for kind in kinds for name in EVIDENCE[kind]]), texts)
 
-    def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation:
-        """Why the model answers as it does. The result prints as text, and shows as HTML in a notebook.
+    @overload
+    def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation: ...
+
+    @overload
+    def explain(self, text_a: Record, text_b: Record, *, threshold: Threshold = None) -> "RecordExplanation": ...
+
+    def explain(self, text_a: Any, text_b: Any, *, threshold: Threshold = None) -> Any:
+        """Why two texts or two records match or don't. The result prints as text, and shows as HTML in a notebook.
 
         Args:
-            text_a, text_b: the pair. Positions in the result refer to these very strings.
+            text_a, text_b: two texts, to which the result's positions refer, or two records as dicts. Records get the
+                answer of this matcher's last `dedupe` or `link`, if they have the columns of its tables.
             threshold: as for `predict`.
         """
-        as_pairs([(text_a, text_b)])
-        return explain(self.scorer, self.scorer.decision.at(threshold), text_a, text_b)
+        if not (hasattr(text_a, "keys") and hasattr(text_b, "keys")):
+            as_pairs([(text_a, text_b)])
+            return explain(self.scorer, self.scorer.decision.at(threshold), text_a, text_b)
+        from .records.explaining import explain_rows
+        from .records.running import Request, suits, with_records
+
+        first, second, run = dict(text_a), dict(text_b), self._last_run
+        if run is None or not suits(run, first, second):
+            request = Request.of({})
+            run = request.run(self.scorer, request.read([[first], [second]]))
+        return explain_rows(*with_records(run, first, second), threshold)
 
     def unseen_pairs(
         self, data: Any, exclude: Any, options: ReadOptions, others: Iterable["Matcher"] = ()
@@ -214,40 +232,13 @@ class Matcher:
         index.add(given, ids, fields)
         return index
 
-    def _linker(
-        self, tables: Sequence[RecordSet], labels: Any, head: str | None, many: bool, progress: Progress = NOT_KEPT
-    ) -> "Linker":
-        from .linking.linker import Linker
+    def _run(self, sources: Sequence[Any], labels: Any, options: dict[str, Any]) -> "Matching":
+        from .records.running import Request
 
-        answers = read_answers(labels, tables)
-        linker = Linker(self.scorer, tables, head, many, list(answers), progress)
-        linker.learn(answers)
-        return linker
-
-    def clusters(
-        self,
-        texts: Any,
-        head: str | None = None,
-        *,
-        labels: Any = None,
-        threshold: Threshold = None,
-        quick: bool = False,
-        kept_in: Path | None = None,
-        **options: Any,
-    ) -> Clusters:
-        """As `dedupe`, with what else is known of each text. Finished work is `kept_in` a folder."""
-        has_fields = is_table(texts) or isinstance(texts, RecordSet | os.PathLike) or _is_list_of_records(texts)
-        is_read = has_fields or options or labels is not None
-        records = read_alone(texts, ReadOptions.of(options), with_ids=labels is not None) if is_read else None
-        cleaned = records.texts if records else as_texts(texts)
-        matcher = self.adapted(cleaned)
-        scorer, progress = matcher.scorer, Progress(kept_in, matcher.scorer)
-        if records is None or (labels is None and len(records.fields) == 1):
-            return cluster(scorer, scorer.decision.at(threshold), cleaned, head, quick, progress)
-        if quick:
-            raise LikewiseError("--quick is for one column of texts, without --labels. Choose that column with --text.")
-        probability, cut = _one_probability(threshold), too_long(scorer, cleaned)
-        return Clusters(matcher._linker([records], labels, head, False, progress).clusters(probability, cut), cut)
+        request, self._last_run = Request.of(options), None
+        tables = request.read(sources, with_ids=labels is not None)
+        self._last_run = run = request.run(self.scorer, tables, labels)
+        return run
 
     def dedupe(
         self,
@@ -262,34 +253,26 @@ class Matcher:
         """A cluster number for each text or record, counted in order of first appearance.
 
         Args:
-            texts: strings, or a table of records, whose columns with the same name are compared.
+            texts: strings, or a table of records: a `Path`, a DataFrame, a Dataset or a list of dicts.
             head: the head that decides. By default every head must say yes.
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
             quick: judge only the closest pairs, and so miss the loosest duplicates. For single texts.
-            options: the reading flags, such as `text` for the columns to compare. By default that is all but
-                the id.
+            options: `type`, a dict of what some columns hold; `equal`, the columns in which a match may not differ; and
+                the reading flags, such as `text` for the columns to compare. By default that is all but the id.
         """
-        return self.clusters(texts, head, labels=labels, threshold=threshold, quick=quick, **options).numbers
+        source = [texts] if isinstance(texts, str) and labels is None and not options else texts
+        return (
+            self._run([source], labels, options | {"head": head, "threshold": threshold, "quick": quick})
+            .clusters()
+            .numbers
+        )
 
-    def links(
-        self,
-        left: Any,
-        right: Any,
-        labels: Any = None,
-        *,
-        many: bool = False,
-        head: str | None = None,
-        threshold: float | None = None,
-        **options: Any,
-    ) -> "Links":
+    def links(self, left: Any, right: Any, labels: Any = None, **options: Any) -> "Links":
         """As `link`, without pandas."""
-        from .linking.results import Links
+        from .records.links import Links
 
-        tables = read_both(left, right, ReadOptions.of(options))
-        linker = self._linker(tables, labels, head, many)
-        rows, probabilities = linker.links(_one_probability(threshold))
-        return Links(*tables, linker.pairs[rows] - np.array([0, len(tables[0])]), probabilities)
+        return Links.of(self._run([left, right], labels, options))
 
     def link(self, left: Any, right: Any, labels: Any = None, **options: Any) -> Any:
         """A DataFrame of the records that stand for the same thing: left_id, right_id, probability and their fields.
@@ -299,8 +282,8 @@ class Matcher:
         Args:
             left, right: tables: paths, DataFrames, Datasets or lists of records.
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
-            options: `many`, to let a record have several partners; `head` and `threshold`, as for `dedupe`; and the
-                reading flags.
+            options: `many`, to let a record have several partners; `pair`, a dict of the left columns' partners; and
+                those of `dedupe`.
         """
         return self.links(left, right, labels, **options).to_frame()
 
@@ -311,16 +294,6 @@ class Matcher:
             write_metrics(folder, self.metrics)
         if private:
             self.seen.save(folder, self.scorer.fingerprint(as_saved=True))
-
-
-def _is_list_of_records(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], Mapping)
-
-
-def _one_probability(threshold: Threshold) -> float:
-    if isinstance(threshold, Mapping) or not 0 <= (threshold or 0) <= 1:
-        raise LikewiseError("For records, the threshold is one probability, from 0 to 1.")
-    return 0.5 if threshold is None else threshold
 
 
 def card_in(folder: Path) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from jinja2 import Template
 
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from ..storage.layouts import ENCODER_GRAPH, EXPORT
 
 HANDLER, REQUIREMENTS, CODE = FILES = "handler.py", "requirements.txt", "likewise.zip"

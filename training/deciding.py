@@ -24,7 +24,8 @@ from ..scoring.backends.pytorch import probe_numbers
 from ..scoring.decision import Decision, length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.preparing import Prepared
-from ..scoring.protocol import Scorer, both_orders, score_both_orders
+from ..scoring.protocol import both_orders, by_order, score_both_orders
+from ..scoring.scorer import Scorer
 from ..storage.metrics import Metrics
 from ..terminal import note
 from .linear import fit_calibration
@@ -61,11 +62,11 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
 
 def _calibrator(whole: Scorer, dev: Pairs, stand_ins: np.ndarray | None) -> tuple[Calibrate, np.ndarray]:
     """`stand_ins` may be for only the first of these pairs."""
-    scorer, model = whole.embedder, whole.trainable
+    scorer, model = whole.encoder, whole.trainable
     if model is None:
         fixed = score_both_orders(whole, dev.texts)
         return lambda _: sigmoid(fixed.logits), fixed.truncated
-    prepared, layer = scorer.prepare(dev.texts if scorer.symmetric else both_orders(dev.texts)), model.calibration
+    prepared, layer = scorer.prepare(both_orders(scorer, dev.texts)), model.calibration
     raw, is_open = _raw_scores(scorer, model, prepared), prepared.known[: len(dev)] == OPEN
 
     def calibrate(labels: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ def _calibrator(whole: Scorer, dev: Pairs, stand_ins: np.ndarray | None) -> tupl
             layer.scale[columns], layer.shift[columns] = scale, torch.from_numpy(shift).to(layer.shift)
         logits = layer(torch.from_numpy(raw).to(layer.scale)).cpu().numpy()
         probabilities = sigmoid(scorer.finished(logits, prepared).logits)
-        return np.stack([probabilities[: len(dev)], probabilities[-len(dev) :]])
+        return by_order(probabilities, len(dev))
 
     return calibrate, prepared.truncated[: len(dev)]
 
@@ -99,8 +100,8 @@ def decide_on_dev(
         stand_ins: probabilities for dev, to which such a head is calibrated.
     """
     if scorer.trainable:
-        scorer.embedder.settings.starter = False
-        _anchor(scorer.embedder, scorer.trainable, dev)
+        scorer.encoder.settings.starter = False
+        _anchor(scorer.encoder, scorer.trainable, dev)
     calibrate, truncated = _calibrator(scorer, dev, stand_ins)
     blank, count = replace(scorer.decision, goal=aim.goal, thresholds=aim.thresholds), len(dev)
     fitting = dev if aim.goal else with_unrelated(dev, [blank.match_probabilities(calibrate(dev.labels)[0])])

@@ -13,7 +13,7 @@ from ..tables.options import ReadOptions
 from ..terminal import is_main_process
 from . import options as flag
 from .display import show, show_json, show_table
-from .opening import model_and, open_matcher
+from .opening import model_and, model_source, open_matcher
 
 
 @flag.takes("overwrite", "id", *flag.PLACEMENT, *flag.TEXTS)
@@ -24,6 +24,7 @@ def index(
     **flags: Any,
 ) -> None:
     """Encode a collection of texts once, for `search`."""
+    from ..data.record_sets import fields_to_index
     from ..data.records import Records
     from ..tables.sources import open_table
     from .indexing import add_rows, build_index
@@ -33,7 +34,7 @@ def index(
     with folder_output(output, [INDEX], overwrite or add, [file], wait=add):
         options = ReadOptions.of(flags)
     with open_table(file, options, single_texts=True) as table:
-        records = Records(table, options, with_ids=True)
+        records = Records(table, options, True, fields_to_index(table, options))
         if add:
             named = open_matcher(model, placement) if model else None
             add_rows(likewise.Index.load(output, named, writable=is_main_process(), **placement), records, output)
@@ -75,7 +76,18 @@ def search(
         show_table(columns, [[row[name] for name in columns] for row in rows])
 
 
-@flag.takes("labels", "quick", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
+@flag.takes(
+    "labels",
+    "type",
+    "equal",
+    "quick",
+    "overwrite",
+    "verbatim",
+    "id",
+    *flag.PLACEMENT,
+    *flag.TEXTS,
+    head=flag.DECIDING_HEAD,
+)
 def dedupe(
     arguments: flag.ModelAndFile,
     output: flag.OutputFile = None,
@@ -86,18 +98,18 @@ def dedupe(
     **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
+    from ..records.running import Request
     from .deduping import check_file, dedupe_file
     from .destination import Destination
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
-    deciding = flag.taken_out(flags, ("labels", "head", "quick"))
-    deciding["threshold"] = flag.parse_thresholds(threshold)
-    options = ReadOptions.of(flags)
+    labels, request = flags.pop("labels", None), Request.of(flags | {"threshold": flag.parse_thresholds(threshold)})
     if against is None:
-        dedupe_file(lambda texts: open_matcher(model, placement, texts), file, destination, options, **deciding)
-    elif alone := next((name for name in ("labels", "quick") if name in deciding), None):
+        dedupe_file(model_source(model, placement), file, destination, request, labels)
+    elif labels or request.quick:
+        alone = "labels" if labels else "quick"
         raise LikewiseError(f"--{alone} is for the rows of one file. Leave out either it or --against.")
     else:
         judge = open_matcher(model, placement) if model else None
-        check_file(likewise.Index.load(against, **placement), judge, file, destination, options, **deciding)
+        check_file(likewise.Index.load(against, **placement), judge, file, destination, request)

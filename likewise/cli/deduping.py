@@ -1,40 +1,51 @@
 """Finds the duplicates of a file's rows. Every row comes back, in order and with its own columns."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from ..data.record_sets import fields_alone, held_whole
+from ..data.record_sets import RecordSet, fields_alone, fields_to_index, held_whole
 from ..data.records import Records
+from ..errors import LikewiseError
 from ..index import Index
 from ..matcher import Matcher
-from ..scoring.decision import Threshold
+from ..records.normalising import is_placeholder
+from ..records.running import ModelSource, Request
+from ..records.schema import FieldOptions
 from ..search.ranking import Hit
 from ..storage.staging import kept_progress
+from ..tables import names
 from ..tables.cells import rounded
-from ..tables.options import ReadOptions
 from ..tables.sources import open_table
 from ..tables.table import chunks_of
 from ..terminal import note
-from .destination import Destination, Load, write_extended
+from .destination import Destination, write_extended
 
 _CHUNK_ROWS = 8192
 # The columns that are added, each followed by a line end.
 _CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
 _CHECKED = r"is_duplicate(_\d+)?\nmatch_id(_\d+)?\n(\w+\n){3}"
+_CHECKED_TYPES = {
+    "is_duplicate": "int8",
+    "match_id": "string",
+    "match_text": "string",
+    "probability": "double",
+    "truncated": "int8",
+}
+_NO_MATCH = [0, None, None, None, 0]
 
 
-def dedupe_file(load: Load, source: Any, destination: Destination, options: ReadOptions, **deciding: Any) -> None:
+def dedupe_file(model: ModelSource, source: Any, destination: Destination, request: Request, labels: Any) -> None:
     """Adds each row's cluster, and the text of that cluster's first row as its representative."""
     with (
-        open_table(source, options, single_texts=True) as table,
-        destination.claimed("dedupe", [source, deciding.get("labels")], table.columns, _CLUSTERED) as write,
+        open_table(source, request.reading, single_texts=True) as table,
+        destination.claimed("dedupe", [source, labels], table.columns, _CLUSTERED) as write,
     ):
-        fields, has_labels = fields_alone(table, options), "labels" in deciding
-        records, firsts = Records(table, options, has_labels, fields), dict[int, str]()
-        whole = held_whole(records) if has_labels or len(fields) > 1 else None
-        texts = whole.texts if whole else [record.text for record in records]
+        records = Records(table, request.reading, labels is not None, fields_alone(table, request.reading))
         with kept_progress(destination.path) as kept:
-            clusters = load(texts).clusters(whole or texts, kept_in=kept, **deciding)
+            whole = held_whole(records, keep_rows=labels is not None)
+            clusters = replace(request, kept_in=kept).run(model, [whole], labels).clusters()
+        firsts: dict[int, str] = {}
 
         def rows() -> Iterator[list[Any]]:
             for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):
@@ -43,57 +54,91 @@ def dedupe_file(load: Load, source: Any, destination: Destination, options: Read
 
         added = {"cluster": "int64", "representative": "string", "is_representative": "int8", "truncated": "int8"}
         write_extended(write, table, added, rows())
-    note(f"{len(texts):,} rows fall into {len(firsts):,} clusters.")
+    note(f"{len(whole):,} rows fall into {len(firsts):,} clusters.")
 
 
-def check_file(
-    index: Index,
-    judge: Matcher | None,
-    source: Any,
-    destination: Destination,
-    options: ReadOptions,
-    head: str | None = None,
-    threshold: Threshold = None,
-) -> None:
-    """Adds to each row the index's text that it matches best or, if it matches none, comes closest to."""
-    deciding, duplicates = (judge or index.matcher).scorer.decision.deciding(head), 0
+def _checked_as_texts(index: Index, judge: Matcher | None, records: Records, request: Request) -> Iterator[list[Any]]:
+    """Streams, so memory doesn't grow with the file."""
+    deciding = (judge or index.matcher).scorer.decision.deciding(request.head)
 
     def checked(text: str, hits: list[Hit]) -> list[Any]:
-        if not (text and hits):
-            return [0, None, None, None, 0]
+        if is_placeholder(text.strip()) or not hits:
+            return _NO_MATCH
         # A text that can't be read to its end is never called the same as another, unless the two are equal.
         said = [
             (hit.matches[deciding].all() and (not hit.truncated or hit.text == text), hit.probabilities[deciding].min())
             for hit in hits
         ]
         (is_match, probability), best = max(zip(said, hits, strict=True), key=lambda each: each[0])
-        return [
-            int(is_match),
-            None if best.id is None else str(best.id),
-            best.text,
-            rounded(float(probability)),
-            int(best.truncated),
-        ]
+        given = None if best.id is None else str(best.id)
+        return [int(is_match), given, best.text, rounded(float(probability)), int(best.truncated)]
 
-    def rows(records: Records) -> Iterator[list[Any]]:
+    for chunk in chunks_of(records, lambda record: record.row, _CHUNK_ROWS):
+        found = index.search([record.text for record in chunk], judge=judge, threshold=request.threshold)
+        yield from (checked(record.text, hits) for record, hits in zip(chunk, found, strict=True))
+
+
+def _known_records(index: Index, records: Records) -> tuple[RecordSet, list[str]] | None:
+    """The index's rows in the file's columns, and their texts. None if they have only a text to compare."""
+    wanted = names.distinct([records.table.columns[at] for at in records.fields])
+    kept = {names.plain(name): name for name in index.collection.field_names()}
+    missing = [name for name in wanted if names.plain(name) not in kept]
+    if len(wanted) < 2 or len(missing) > 1 or not len(index):
+        return None
+    entries = [entry for _, entry in index.collection.entries()]
+    # An index keeps every column as a field but the one that is its whole text.
+    rows = [
+        [entry.text if name in missing else (entry.fields or {}).get(kept[names.plain(name)]) for name in wanted]
+        for entry in entries
+    ]
+    known = RecordSet.of_rows("the index", wanted, rows, [entry.id for entry in entries])
+    return known, [entry.text for entry in entries]
+
+
+def _checked_as_records(
+    model: Matcher, new: RecordSet, known: RecordSet, texts: list[str], request: Request
+) -> Iterator[list[Any]]:
+    matching = replace(request, many=True).run(model.scorer, [new, known])
+    for partner, probability, is_match in zip(*(each.tolist() for each in matching.closest()), strict=True):
+        if partner < 0:
+            yield _NO_MATCH
+        else:
+            given = known.ids[partner - len(new)]
+            yield [
+                int(is_match),
+                None if given is None else str(given),
+                texts[partner - len(new)],
+                rounded(probability),
+                0,
+            ]
+
+
+def check_file(index: Index, judge: Matcher | None, source: Any, destination: Destination, request: Request) -> None:
+    """Adds to each row the index's row that it matches best or, if it matches none, comes closest to."""
+    options, duplicates = request.reading, 0
+
+    def rows(checked: Iterator[list[Any]]) -> Iterator[list[Any]]:
         nonlocal duplicates
-        for chunk in chunks_of(records, lambda record: record.row, _CHUNK_ROWS):
-            found = index.search([record.text for record in chunk], judge=judge, threshold=threshold)
-            for record, hits in zip(chunk, found, strict=True):
-                cells = checked(record.text, hits)
-                duplicates += cells[0]
-                yield [*record.row.cells, *cells]
+        for record, cells in zip(records, checked, strict=True):
+            duplicates += cells[0]
+            yield [*record.row.cells, *cells]
 
     with (
         open_table(source, options, single_texts=True) as table,
         destination.claimed("dedupe", [source], table.columns, _CHECKED) as write,
     ):
-        added = {
-            "is_duplicate": "int8",
-            "match_id": "string",
-            "match_text": "string",
-            "probability": "double",
-            "truncated": "int8",
-        }
-        write_extended(write, table, added, rows(Records(table, options)))
-    note(f"Rows that match a text of the index: {duplicates:,}.")
+        records = Records(table, options, fields=fields_alone(table, options))
+        if known := _known_records(index, records):
+            checked = _checked_as_records(judge or index.matcher, held_whole(records, keep_rows=False), *known, request)
+        else:
+            if request.fields != FieldOptions():
+                raise LikewiseError(
+                    "The index has no fields to compare with this file's. Leave out --type and --equal."
+                )
+            records = Records(table, options, fields=fields_to_index(table, options))
+            if len(records.fields) < len(fields_alone(table, options)):
+                column = table.columns[records.fields[0]]
+                note(f"The index lacks some of the file's columns, so only {column!r} is compared.")
+            checked = _checked_as_texts(index, judge, records, request)
+        write_extended(write, table, _CHECKED_TYPES, rows(checked))
+    note(f"Rows that match a row of the index: {duplicates:,}.")

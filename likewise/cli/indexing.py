@@ -7,10 +7,10 @@ from typing import Any
 
 from ..data.records import Record, Records
 from ..index import Index
+from ..search.checkpoint import Checkpoint
 from ..search.collection import Collection, Entry
-from ..search.encoding import Encoder
+from ..search.encoding import Vectoriser
 from ..search.keeping import entries_of
-from ..search.progress import Progress
 from ..storage.staging import kept_progress
 from ..tables.table import chunks_of
 from ..terminal import counting, is_main_process, note, rank
@@ -49,9 +49,9 @@ def _report(index: Index, output: str) -> None:
     show(f"Saved {output}: {len(index):,} texts, {index.bytes_per_text():,} bytes each, and a copy of the model.")
 
 
-def _fill(index: Index, records: Records, count: int, progress: Progress) -> None:
+def _fill(index: Index, records: Records, count: int, checkpoint: Checkpoint) -> None:
     with counting("Indexing", "text", count) as tick:
-        encoder = Encoder(index.encoder.model, progress, is_shared=True, tick=tick)
+        encoder = Vectoriser(index.matcher.scorer.encoder, checkpoint, is_shared=True, tick=tick)
         for entries in _chunks(records):
             missing = index.collection.missing_texts(entries)
             index.collection.add(entries, dict(zip(missing, encoder(missing), strict=True)))
@@ -65,8 +65,8 @@ def build_index(load: Load, records: Records, output: str, overwrite: bool) -> N
     index = Index(load(record.text for record in records).adapted(sample))
     with kept_progress(Path(output).expanduser().resolve()) as folder:
         assert folder
-        with Collection.scratch(index.encoder.width, folder / f"rows-{rank()}.sqlite") as index.rows.collection:
-            _fill(index, records, count, Progress(folder, index.matcher.scorer))
+        with Collection.scratch(index.collection.width, folder / f"rows-{rank()}.sqlite") as index.rows.collection:
+            _fill(index, records, count, Checkpoint(folder).for_model(index.matcher.scorer))
             if is_main_process():
                 index.save(output, overwrite)
                 _report(index, output)
@@ -74,6 +74,6 @@ def build_index(load: Load, records: Records, output: str, overwrite: bool) -> N
 
 def add_rows(index: Index, records: Records, output: str) -> None:
     """All of them or none."""
-    index.encoder = Encoder(index.encoder.model, is_shared=True)
+    index.vectoriser = Vectoriser(index.vectoriser.model, is_shared=True)
     index.add(*_arguments(records, list(records)))
     _report(index, output)

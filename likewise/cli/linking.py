@@ -10,16 +10,17 @@ from typer import Option
 
 import likewise
 
-from ..tables.options import ReadOptions
 from ..terminal import LINES_SHOWN, note
 from . import options as flag
 from .display import show
-from .opening import model_and, open_matcher
+from .opening import model_and, model_source, open_matcher
 
 _LINKED = r"left_id\nright_id\nprobability\n((left|right)_.*\n)*"
 
 
-@flag.takes("labels", "many", "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
+@flag.takes(
+    "labels", "many", *flag.FIELDS, "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD
+)
 def link(
     arguments: Annotated[list[str], flag.after_model("LEFT RIGHT", "Two tables.")],
     output: flag.OutputFile = None,
@@ -27,18 +28,20 @@ def link(
         str | None, Option(help="A file for the records without a partner. Default: OUTPUT.unlinked.")
     ] = None,
     threshold: Annotated[
-        float | None, Option(min=0, max=1, help="The least probability of a link. Default: 0.5.")
+        float | None,
+        Option(min=0, max=1, help="The least probability of a link. Default: 0.5, or for texts the model's own."),
     ] = None,
     **flags: Any,
 ) -> None:
     """Find the records of two tables that stand for the same thing."""
-    from ..data.record_sets import read_both
+    from ..records.links import Links
+    from ..records.running import Request
     from .destination import Destination
 
     model, files = model_and(arguments, "LEFT RIGHT")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
-    deciding = flag.taken_out(flags, ("labels", "many", "head"))
-    inputs = [*files, deciding.get("labels")]
+    labels, request = flags.pop("labels", None), Request.of(flags | {"threshold": threshold})
+    inputs = [*files, labels]
     if unlinked is None and output not in (None, "-"):
         stem, _, ending = Path(str(output)).name.removesuffix(".gz").rpartition(".")
         unlinked = str(Path(str(output)).with_name(f"{stem}.unlinked.{ending}"))
@@ -46,9 +49,8 @@ def link(
         destination.claimed("link", inputs, [], _LINKED) as write,
         destination._replace(output=unlinked).claimed("link", inputs, [], _LINKED) as write_unlinked,
     ):
-        left, right = read_both(files[0], files[1], ReadOptions.of(flags))
-        matcher = open_matcher(model, placement, [*left.texts, *right.texts])
-        links = matcher.links(left, right, threshold=threshold, **deciding)
+        left, right = request.read(files)
+        links = Links.of(request.run(model_source(model, placement), [left, right], labels))
         write(links.columns, links.rows(), links.types)
         if unlinked:
             write_unlinked(links.columns, links.unlinked_rows(), links.types)
@@ -63,7 +65,7 @@ def link(
             )
 
 
-@flag.takes("many", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
+@flag.takes("many", *flag.FIELDS, "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD)
 def label(
     arguments: Annotated[list[str], flag.after_model("LEFT [RIGHT]", "Two tables to link, or one to dedupe.")],
     output: Annotated[str, Option("--output", "-o", help="The file of answers. Those that it holds are kept.")],

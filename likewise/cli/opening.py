@@ -10,6 +10,7 @@ from ..processes import is_launched, processes
 
 if TYPE_CHECKING:
     from ..matcher import Matcher
+    from ..records.running import ModelSource
 
 
 def _names_a_file(argument: str) -> bool:
@@ -44,3 +45,8 @@ def open_matcher(model: str | None, placement: dict[str, Any], texts: Iterable[s
         # This makes the process's own GPU the default one.
         processes()
     return matcher_for(model, texts, **placement)
+
+
+def model_source(model: str | None, placement: dict[str, Any]) -> "ModelSource":
+    """A model that is named is opened at once, and the default starter only when some field needs it."""
+    return open_matcher(model, placement).scorer if model else lambda texts: open_matcher(None, placement, texts).scorer

@@ -87,6 +87,15 @@ FLAGS = {
     "public": _switch("public", "Let anyone see it."),
     "revision": _value(str, "The branch to commit to."),
     "labels": _value(str, "Answers, as `label` saves them. They are obeyed, and improve the rest.", "FILE"),
+    "pair": _repeatable(
+        "Two columns that hold the same thing. Default: by name, or else by their values.", "LEFT=RIGHT"
+    ),
+    "type": _repeatable(
+        "What a column holds: person, company, name, address, phone, email, url, date, identifier, amount or text. "
+        "Default: recognised from its values.",
+        "FIELD=TYPE",
+    ),
+    "equal": _repeatable("Two records that both have this field, and differ in it, never match.", "FIELD"),
     "many": _switch("many", "Let a record have several partners."),
     "quick": _switch("quick", "Judge only the closest pairs, and so miss the loosest duplicates."),
     "against": _value(str, "Another model, for a paired comparison."),
@@ -110,6 +119,7 @@ TEXTS = ("text", *TABLE)
 PAIRS = ("text_a", "text_b", *TABLE)
 LABELLED_PAIRS = ("label", "positive", *FLAGGED_KINDS, *PAIRS)
 DECIDING_HEAD = "The head that decides, if the model has several. Default: all must say yes."
+FIELDS = ("pair", "type", "equal")
 PLACEMENT = ("device", "dtype")
 RECIPE = ("recipe", *sorted(Recipe.model_fields, key=lambda name: name not in Recipe.__annotations__))
 

@@ -2,14 +2,15 @@
 
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import likewise
 
+from ..errors import LikewiseError
 from ..tables.options import ReadOptions
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics, show_mistakes
-from .opening import model_and, open_matcher
+from .opening import model_and, model_source, open_matcher
 
 
 @flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.PAIRS)
@@ -48,18 +49,33 @@ def evaluate(
     show(f"Size {report['size_mb']} MB; median latency {report['latency_ms']} ms; pairs cut: {report['truncated']}.")
 
 
-@flag.takes(*flag.PLACEMENT)
+@flag.takes("labels", "many", *flag.FIELDS, "id", *flag.PLACEMENT, *flag.TEXTS)
 def explain(
-    arguments: Annotated[list[str], flag.after_model("TEXT TEXT", "The two texts.")],
+    arguments: Annotated[list[str], flag.after_model("TEXT TEXT", "The two texts or, with --among, two ids.")],
+    among: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="The table that was deduped. Give it twice for two that were linked."),
+    ] = None,
     as_json: flag.AsJson = False,
     threshold: flag.Thresholds = None,
-    **placement: Any,
+    **flags: Any,
 ) -> None:
-    """Say why a model answers as it does for two texts."""
+    """Say why two texts, or two records of your tables, match or don't."""
     model, texts = model_and(arguments, "TEXT TEXT")
-    explanation = open_matcher(model, placement, texts).explain(
-        texts[0], texts[1], threshold=flag.parse_thresholds(threshold)
-    )
+    placement, thresholds = flag.taken_out(flags, flag.PLACEMENT), flag.parse_thresholds(threshold)
+    if among:
+        from ..data.answers import rows_with_ids
+        from ..records.explaining import explain_rows
+        from ..records.running import Request
+
+        labels, request = flags.pop("labels", None), Request.of(flags | {"threshold": thresholds})
+        tables = request.read(among)
+        rows = rows_with_ids(texts[0], texts[1], tables)
+        explanation: Any = explain_rows(request.run(model_source(model, placement), tables, labels), rows)
+    elif flags:
+        raise LikewiseError(f"--{min(flags)} is for records. Name their table with --among.")
+    else:
+        explanation = open_matcher(model, placement, texts).explain(texts[0], texts[1], threshold=thresholds)
     show_json(explanation.to_dict()) if as_json else show(str(explanation))
 
 

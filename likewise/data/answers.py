@@ -18,6 +18,7 @@ from .fingerprints import RecordFinder, Sighting
 from .labels import LabelColumn, read_labels
 from .pairs import Edge
 from .record_sets import RecordSet
+from .records import id_key
 
 REQUIRED_COLUMNS = ["left_id", "right_id", "text_a", "text_b", "label"]
 COLUMNS = [*REQUIRED_COLUMNS, "left_record", "right_record"]
@@ -52,6 +53,15 @@ class AnswerTable(NamedTuple):
 def edge_between(first: int, second: int, tables: Sequence[RecordSet]) -> Edge:
     """Records are numbered as one list, in which the right table's follow the left one's."""
     return (first, len(tables[0]) + second) if len(tables) == 2 else (min(first, second), max(first, second))
+
+
+def rows_with_ids(left_id: Any, right_id: Any, tables: Sequence[RecordSet]) -> Edge:
+    positions = []
+    for given, records in ((left_id, tables[0]), (right_id, tables[-1])):
+        if (key := id_key(given)) not in records.positions:
+            raise LikewiseError(f"{records.name} has no record with the id {key!r}.")
+        positions.append(records.positions[key])
+    return edge_between(positions[0], positions[1], tables)
 
 
 def _columns(table: Table) -> tuple[list[int], int]:

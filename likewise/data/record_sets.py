@@ -1,18 +1,21 @@
 """A table of records with several fields, held in memory."""
 
-from dataclasses import dataclass, field
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from ..errors import LikewiseError
 from ..tables import names
+from ..tables.cells import as_text
 from ..tables.columns import Columns, Fields
 from ..tables.options import ReadOptions, listed
 from ..tables.sources import open_table
 from ..tables.table import Table
-from ..terminal import note
+from .arguments import as_texts, is_table
 from .records import Records, id_key
-from .texts import row_text
+from .texts import clean, row_text
 
 
 @dataclass
@@ -23,7 +26,7 @@ class RecordSet:
         ids: as they were written, or else positions.
         fields: the clean texts of each column that is compared, by its name.
         field_columns: the positions of those columns.
-        rows: all cells, in the table's `columns`.
+        rows: all cells, in the table's `columns`, if they are kept.
     """
 
     name: str
@@ -34,6 +37,17 @@ class RecordSet:
     field_columns: Fields
     id_column: int | None = None
     types: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_rows(cls, name: str, columns: list[str], rows: list[list[Any]], ids: list[Any]) -> "RecordSet":
+        """With every column as a field."""
+        fields = {column: [clean(as_text(row[at])) for row in rows] for at, column in enumerate(columns)}
+        return cls(name, columns, rows, ids, fields, tuple(range(len(columns))))
+
+    def with_row(self, values: dict[str, str]) -> "RecordSet":
+        """A copy with one more record, which has no id."""
+        fields = {name: [*cells, values[name]] for name, cells in self.fields.items()}
+        return replace(self, rows=[*self.rows, [None] * len(self.columns)], ids=[*self.ids, None], fields=fields)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -62,9 +76,6 @@ def _all_fields(table: Table, options: ReadOptions) -> Fields:
     fields = tuple(at for at in filled if not columns.counts_rows(at))
     if not fields:
         raise _empty(table)
-    if len(fields) > 1:
-        shown = ", ".join(repr(table.columns[at][:30]) for at in fields[:12])
-        note(f"{table.name}: comparing every column but the id: {shown}{', ...' * (len(fields) > 12)}. --text chooses.")
     return fields
 
 
@@ -89,27 +100,31 @@ def _check_ids(records: RecordSet, lines: list[int]) -> None:
             )
 
 
-def held_whole(records: Records) -> RecordSet:
-    table, fields, read = records.table, records.fields, list(records)
-    if not read:
+def held_whole(records: Records, keep_rows: bool = True) -> RecordSet:
+    table, columns = records.table, records.fields
+    fields = {name: list[str]() for name in names.distinct([table.columns[at] for at in columns])}
+    found, lines = RecordSet(table.name, table.columns, [], [], fields, columns, records.id_column, table.types), []
+    for position, (row, _, given) in enumerate(records):
+        for values, at in zip(fields.values(), columns, strict=True):
+            values.append(row_text(table, row, [at]))
+        found.ids.append(position if records.id_column is None else given)
+        found.rows += [row.cells] * keep_rows
+        lines.append(row.line)
+    if not lines:
         raise _empty(table)
-    labels = names.distinct([table.columns[at] for at in fields])
-    texts = {
-        label: [row_text(table, record.row, [at]) for record in read] for label, at in zip(labels, fields, strict=True)
-    }
-    ids = list(range(len(read))) if records.id_column is None else [record.id for record in read]
-    found = RecordSet(
-        table.name,
-        table.columns,
-        [record.row.cells for record in read],
-        ids,
-        texts,
-        fields,
-        records.id_column,
-        table.types,
-    )
-    _check_ids(found, [record.row.line for record in read])
+    if records.id_column is not None:
+        _check_ids(found, lines)
     return found
+
+
+def fields_to_index(table: Table, options: ReadOptions) -> Fields:
+    """The column that plainly is the text, which the others only describe, or else those that `dedupe` compares."""
+    columns = Columns(table, options)
+    if options.text or len(columns.others()) <= 1:
+        return columns.single_text()
+    likely = columns.likely_texts()
+    is_prose = len(likely) == 1 and likely[0] in columns.holding_prose()
+    return columns.single_text() if is_prose else _all_fields(table, options)
 
 
 def fields_alone(table: Table, options: ReadOptions) -> Fields:
@@ -120,8 +135,13 @@ def fields_alone(table: Table, options: ReadOptions) -> Fields:
 def _read(source: Any, options: ReadOptions, is_alone: bool, with_ids: bool) -> RecordSet:
     if isinstance(source, RecordSet):
         return source
-    if isinstance(source, list | tuple) and source and all(isinstance(item, str) for item in source):
-        source = {"text": source}
+    if not (is_table(source) or isinstance(source, str | os.PathLike)):
+        source = list(source)
+        if not (source and isinstance(source[0], Mapping | list | tuple)):
+            texts = as_texts(source)
+            return RecordSet(
+                "the list", ["text"], [[text] for text in source], [*range(len(texts))], {"text": texts}, (0,)
+            )
     with open_table(source, options, single_texts=True) as table:
         choose = fields_alone if is_alone else _present if options.text else _all_fields
         return held_whole(Records(table, options, with_ids, choose(table, options)))

@@ -9,7 +9,8 @@ from ..data.pairs import Pairs, TextPair
 from ..data.seen import Seen
 from ..portable.arrays import sigmoid
 from ..scoring.decision import Decision, length_groups
-from ..scoring.protocol import Scorer, score_both_orders
+from ..scoring.protocol import score_both_orders
+from ..scoring.scorer import Scorer
 from .metrics import Answers, paired_gain
 from .report import full_report
 

@@ -72,11 +72,7 @@ class Explanation:
         return asdict(self)
 
     def __str__(self) -> str:
-        lines = []
-        for head, verdict in self.heads.items():
-            lines.append(_headline(head, verdict))
-            lines += [f"  {reason.share:+6.2f}  {reason.text}" for reason in verdict.reasons]
-            lines.append(f"  {verdict.logit:+6.2f}  in all: the logit")
+        lines = [verdict_as_text(*each) for each in self.heads.items()]
         pairs = ((self.text_a[slice(*link.in_a)], self.text_b[slice(*link.in_b)]) for link in self.aligned)
         lines.append(f"Aligned: {', '.join(a if a == b else f'{a} ~ {b}' for a, b in pairs) or 'nothing'}")
         for which, text, alone in (("first", self.text_a, self.alone_a), ("second", self.text_b, self.alone_b)):
@@ -92,12 +88,7 @@ class Explanation:
             _marked(self.text_b, self.unread_b, self.alone_b, [span for reason in against for span in reason.in_b]),
         )
         parts = [f'<p style="white-space:pre-wrap">{text}</p>' for text in texts]
-        for head, verdict in self.heads.items():
-            rows = (
-                f'<tr><td>{reason.share:+.2f}</td><td style="text-align:left">{escape(reason.text)}</td></tr>'
-                for reason in verdict.reasons
-            )
-            parts.append(f"<p><b>{escape(_headline(head, verdict))}</b></p><table>{''.join(rows)}</table>")
+        parts += [verdict_as_html(*each) for each in self.heads.items()]
         return f"<div>{''.join(parts)}</div>"
 
 
@@ -110,6 +101,19 @@ def in_words(answer: bool | float | str) -> str:
 def _headline(head: str, verdict: Verdict) -> str:
     said = in_words(verdict.answer)
     return f"{head}: {said}, with probability {verdict.probability:.3f} against a threshold of {verdict.threshold:.3f}"
+
+
+def verdict_as_text(head: str, verdict: Verdict) -> str:
+    reasons = (f"  {reason.share:+6.2f}  {reason.text}" for reason in verdict.reasons)
+    return "\n".join([_headline(head, verdict), *reasons, f"  {verdict.logit:+6.2f}  in all: the logit"])
+
+
+def verdict_as_html(head: str, verdict: Verdict) -> str:
+    rows = (
+        f'<tr><td>{reason.share:+.2f}</td><td style="text-align:left">{escape(reason.text)}</td></tr>'
+        for reason in verdict.reasons
+    )
+    return f"<p><b>{escape(_headline(head, verdict))}</b></p><table>{''.join(rows)}</table>"
 
 
 def _marked(text: str, unread: list[Span], alone: list[Span], conflicting: list[Span]) -> str:

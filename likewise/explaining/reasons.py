@@ -12,7 +12,7 @@ from ..portable.details import EVIDENCE, Details, Finding
 from ..scoring.decision import LENGTH_GROUPS, Decision, length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.prediction import decide
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from .alignment import align
 from .explanation import Explanation, Reason, Span, Verdict
 from .places import Placed
@@ -87,7 +87,7 @@ def _certain(scorer: Scorer, pair: tuple[str, str]) -> str | None:
 def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> tuple[dict[str, Verdict], list[Placed]]:
     """Each head's, and the two texts as the embedder reads them."""
     pair, evidence = (clean(text_a), clean(text_b)), dict[str, Evidence]()
-    for model in sorted(scorer.models, key=lambda model: model is scorer.embedder):
+    for model in sorted(scorer.models, key=lambda model: model is scorer.encoder):
         sides, found = _placed(model, (text_a, text_b))
         evidence |= found
     certain, result = _certain(scorer, pair), decide(decision, scorer.score([pair]), [pair])
@@ -126,7 +126,7 @@ def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> t
 
 def explain(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> Explanation:
     verdicts, sides = _verdicts(scorer, decision, text_a, text_b)
-    links, alone, unread = align(scorer.embedder, *sides)
+    links, alone, unread = align(scorer.encoder, *sides)
     return Explanation(text_a, text_b, verdicts, links, alone[0], alone[1], unread[0], unread[1])
 
 

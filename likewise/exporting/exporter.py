@@ -20,7 +20,7 @@ from ..portable.settings import SavedSettings
 from ..scoring.backends.onnx import OnnxBackend
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from ..storage.layouts import ENCODER_GRAPH, EXPORT, EXPORTS, HEAD_GRAPH, TABLES
 from ..storage.metrics import Metrics
 from ..storage.outputs import PathLike, folder_output

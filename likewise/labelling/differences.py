@@ -1,11 +1,11 @@
 """Two records side by side, with what differs marked."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..linking.fields import amount
-from ..linking.grams import plain
 from ..portable.lexicon import HAN
+from ..records import normalising
 from ..tables import names
 
 _WORD = re.compile(rf"([{HAN}]|[^\W{HAN}]+(?:['’.,/-][^\W{HAN}]+)*)")
@@ -22,15 +22,22 @@ class Line(NamedTuple):
 
 def _marked(text: str, beside: str, other: set[str]) -> list[Piece]:
     """A blank beside it is no evidence, and so nothing is marked."""
-    if not beside or amount(text) == amount(beside):
+    if not beside or "" != normalising.amount(text) == normalising.amount(beside):
         return [(text, False)]
-    return [(piece, at % 2 == 1 and plain(piece) not in other) for at, piece in enumerate(_WORD.split(text)) if piece]
+    return [
+        (piece, at % 2 == 1 and normalising.words(piece) not in other)
+        for at, piece in enumerate(_WORD.split(text))
+        if piece
+    ]
 
 
-def side_by_side(left: dict[str, str], right: dict[str, str]) -> list[Line]:
-    """Columns with the same name share a line. A word that stands in any field of the other record is not marked."""
+def side_by_side(left: dict[str, str], right: dict[str, str], paired: Sequence[Sequence[str]] = ()) -> list[Line]:
+    """`paired` columns share a line, as do those of one name. A word is marked if no field of the other has it."""
+    partners = {columns[-1]: columns[0] for columns in paired}
+    partners |= {name: f"{name} (right)" for name in right if name not in partners and name in partners.values()}
+    right = {partners.get(name, name): text for name, text in right.items()}
     sides = [{names.plain(name) or name: text for name, text in side.items()} for side in (left, right)]
-    words = [{plain(word) for text in side.values() for word in _WORD.findall(text)} for side in sides]
+    words = [{normalising.words(word) for text in side.values() for word in _WORD.findall(text)} for side in sides]
     lines = []
     for key, name in {names.plain(name) or name: name for name in (*left, *right)}.items():
         first, second = (side.get(key, "") for side in sides)

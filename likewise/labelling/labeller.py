@@ -6,18 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.answers import edge_between
+from ..data.answers import rows_with_ids
 from ..data.fingerprints import RecordFinder
 from ..data.pairs import Edge
-from ..data.record_sets import RecordSet, read_alone, read_both
-from ..data.records import id_key
 from ..errors import LikewiseError
-from ..linking.linker import Linker
-from ..matcher import Matcher, matcher_for
+from ..matcher import Matcher, as_matcher, matcher_for
+from ..records.running import Request
 from ..storage.outputs import PathLike
-from ..tables.options import ReadOptions
 from .answer_file import AnswerClash, AnswerFile
-from .choosing import most_telling
+from .choosing import most_informative
 
 # The result has settled when the last so many answers changed at most this share of its matches.
 RECENT, _SETTLED = 20, 0.01
@@ -43,7 +40,7 @@ class Question:
     fingerprints: tuple[str, str]
 
 
-class Progress(NamedTuple):
+class Tally(NamedTuple):
     """`changed` counts the other pairs whose decision the last 20 answers changed, once there are twice as many."""
 
     yes: int
@@ -60,8 +57,7 @@ class Labeller:
         matcher: a model, its folder or Hub id, or None for the default starter.
         left, right: two tables to link, or one to find duplicates in.
         output: the file of answers. Those that it holds are kept, and are not asked again.
-        many, head: as for `Matcher.link`.
-        options: the reading flags, such as `text` and `id`.
+        options: as for `Matcher.link`.
     """
 
     def __init__(
@@ -71,19 +67,14 @@ class Labeller:
         right: Any = None,
         *,
         output: PathLike,
-        many: bool = False,
-        head: str | None = None,
         **options: Any,
     ) -> None:
-        reading = ReadOptions.of(options)
-        self.tables: list[RecordSet] = (
-            [read_alone(left, reading)] if right is None else [*read_both(left, right, reading)]
-        )
+        request = Request.of(options)
+        self.tables = request.read([left] if right is None else [left, right])
         self._finders = [RecordFinder(table) for table in self.tables]
         self._file = AnswerFile(output, self._finders, [each for each in (left, right) if not isinstance(each, list)])
-        texts = [text for table in self.tables for text in table.texts]
-        scorer = matcher_for(matcher, texts).adapted(texts if right is None else ()).scorer
-        self.linker = Linker(scorer, self.tables, head, many, self._file.asked)
+        model = (lambda texts: matcher_for(None, texts).scorer) if matcher is None else as_matcher(matcher).scorer
+        self.matching = request.start(model, self.tables, self._file.asked)
         self._lock = threading.RLock()
         # What `undo` may take back: the answers that were there at the start, and this labeller's own.
         self._history = {row.edge: row.answer for row in self._file.table.rows if row.edge}
@@ -91,8 +82,8 @@ class Labeller:
 
     def _learn(self) -> None:
         self._file.catch_up()
-        if (answers := self._file.table.answers) != self.linker.answers:
-            self.linker.learn(answers)
+        if (answers := self._file.table.answers) != self.matching.answers:
+            self.matching.learn(answers)
 
     def _question(self, edge: Edge) -> Question:
         left, right = self.tables[0], self.tables[-1]
@@ -101,23 +92,15 @@ class Labeller:
         texts, fields = (left.texts[first], right.texts[second]), (left.record(first), right.record(second))
         return Question(left.ids[first], right.ids[second], *texts, *fields, fingerprints)
 
-    def _edge(self, left_id: Any, right_id: Any) -> Edge:
-        positions = []
-        for given, records in ((left_id, self.tables[0]), (right_id, self.tables[-1])):
-            if (key := id_key(given)) not in records.positions:
-                raise LikewiseError(f"{records.name} has no record with the id {key!r}.")
-            positions.append(records.positions[key])
-        return edge_between(positions[0], positions[1], self.tables)
-
     def _edge_shown_as(self, pair: Question) -> Edge:
-        edge = self._edge(pair.left_id, pair.right_id)
+        edge = rows_with_ids(pair.left_id, pair.right_id, self.tables)
         if self._question(edge).fingerprints != pair.fingerprints:
             raise AnswerClash("These ids stand for other records here. Answer the pairs that this labeller asks.")
         return edge
 
     def question(self, left_id: Any, right_id: Any) -> Question:
         """Any pair of records, by their ids."""
-        return self._question(self._edge(left_id, right_id))
+        return self._question(rows_with_ids(left_id, right_id, self.tables))
 
     def ask(self, count: int = 1) -> list[Question]:
         """The next pairs to answer: fewer than `count` if no more are open."""
@@ -125,8 +108,8 @@ class Labeller:
             raise LikewiseError("Ask for at least 1 pair.")
         with self._lock:
             self._learn()
-            rows = most_telling(self.linker, self._file.asked, count)
-            return [self._question((first, second)) for first, second in self.linker.pairs[rows].tolist()]
+            rows = most_informative(self.matching, self._file.asked, count)
+            return [self._question((first, second)) for first, second in self.matching.rows_of(rows).tolist()]
 
     def answer(self, pair: Question, is_same: bool | None, *, replace: bool | None = None) -> bool:
         """Save the answer, and learn from it. Gives False if the file already said as much.
@@ -166,17 +149,17 @@ class Labeller:
             self.take_back(pair := self._question(edge), answer)
             return pair
 
-    def progress(self) -> Progress:
+    def progress(self) -> Tally:
         with self._lock:
-            answers, linker = self.linker.answers, self.linker
+            answers, matching = self.matching.answers, self.matching
             counts = (
                 sum(answers.values()),
                 len(answers) - sum(answers.values()),
                 len(set(self._file.asked)) - len(answers),
             )
             if len(answers) < 2 * RECENT:
-                return Progress(*counts, None, False)
-            earlier = linker.fitted(dict(list(answers.items())[:-RECENT]))
-            now, before = (linker.probabilities(weights) >= 0.5 for weights in (linker.weights, earlier))
+                return Tally(*counts, None, False)
+            earlier = matching.fitted(dict(list(answers.items())[:-RECENT]))
+            now, before = (matching.margins(weights) >= 0 for weights in (matching.weights, earlier))
             changed = int(np.count_nonzero(now != before))
-            return Progress(*counts, changed, bool(changed <= _SETTLED * now.sum()))
+            return Tally(*counts, changed, bool(changed <= _SETTLED * now.sum()))

@@ -264,6 +264,16 @@ class _Comparison:
         ]
 
 
+def find_conflicts(first: Wording, second: Wording, lexicon: Lexicon) -> list[tuple[Finding, float]]:
+    """Each with how close the texts otherwise are."""
+    return _Comparison(first, second, lexicon).conflicts()
+
+
+def _read_tokens(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
+    """From the tokens' spellings, so that every loader of a model sees the same words."""
+    return read_wording(b"".join([lexicon.pieces[token] for token in tokens]).decode(errors="replace"), lexicon)
+
+
 class DetailReader:
     """Reads pairs of token ids by a checkpoint's packed tables."""
 
@@ -271,7 +281,7 @@ class DetailReader:
         if list(names) != DETAILS:
             raise ValueError("it weighs other details than this code reads")
         self.packed, self.unknown_id, self.lexicon = packed, unknown_id, lexicon_of(packed)
-        read = partial(read_wording, lexicon=self.lexicon)
+        read = partial(_read_tokens, lexicon=self.lexicon)
         self.short_wording, self.long_wording = lru_cache(_SHORT_REMEMBERED)(read), lru_cache(_LONG_REMEMBERED)(read)
 
     def __reduce__(self) -> tuple[type["DetailReader"], tuple[bytes, int | None]]:

@@ -1,7 +1,6 @@
 """A text as words, read from its tokens, so that every loader of a model sees the same ones."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .lexicon import CONTENT, DENIAL, FUNCTION, HAN, MARK, Entry, Lexicon, folded
@@ -123,9 +122,7 @@ def _is_english(atoms: list[str], lexicon: Lexicon) -> bool:
     return bool(spelt) and (known >= 0.85 * len(spelt) or (small >= 0.2 * len(spelt) and known >= 0.5 * len(spelt)))
 
 
-def read_wording(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
-    pieces = lexicon.pieces
-    text = b"".join([pieces[token] for token in tokens]).decode(errors="replace")
+def read_wording(text: str, lexicon: Lexicon) -> Wording:
     atoms = _ATOM.findall(_prepared(text))
     if not text.isascii():
         atoms = [atom if len(atom) == 1 and atom >= "\u3400" else folded(atom) or atom for atom in atoms]
@@ -141,14 +138,13 @@ def read_wording(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
             sequence.append(Word(term, number, place, starts[place].size))
         if place < resume:
             continue
-        word = Word(term, entry := lexicon.entry(term), place, size)
-        if not is_english or size > 1 or ((has_contraction or entry.role == DENIAL) and len(term) < 8):
+        word = Word(term, lexicon.entry(term), place, size)
+        if not is_english or size > 1 or ((has_contraction or word.entry.role == DENIAL) and len(term) < 8):
             before, after = atoms[place - 1] if place else "", atoms[place + size] if place + size < len(atoms) else ""
             word = _in_context(word, before, after, lexicon, is_english)
-            entry = word.entry
         sequence.append(word)
-        if entry.role == DENIAL:
+        if word.entry.role == DENIAL:
             denials.append(word)
-        elif entry.role != MARK:
-            words.setdefault(entry.key, word)
+        elif word.entry.role != MARK:
+            words.setdefault(word.entry.key, word)
     return Wording(text, atoms, sequence, words, quantities, denials, is_english or bool(_HAN.search(text)))

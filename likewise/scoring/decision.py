@@ -104,10 +104,21 @@ class Decision:
         """(pairs, heads), from (pairs, columns)."""
         return np.stack([head.kind.match_probability(probabilities[:, head.columns]) for head in self.outputs], axis=1)
 
+    @property
+    def threshold_table(self) -> np.ndarray:
+        """(length groups, heads)."""
+        return np.array([[self.threshold(head, group) for head in self.heads] for group in LENGTH_GROUPS])
+
+    def with_implied(self, heads: list[int]) -> list[int]:
+        """These heads' positions, and those of the heads that must say yes for them to."""
+        found = set(heads)
+        for narrow, broad in [*self.implies] * len(self.implies):
+            found |= {self.position(broad)} if self.position(narrow) in found else set()
+        return sorted(found)
+
     def __call__(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Whether each pair matches, by each head."""
-        table = np.array([[self.threshold(head, group) for head in self.heads] for group in LENGTH_GROUPS])
-        matches = self.match_probabilities(probabilities) >= table[groups]
+        matches = self.match_probabilities(probabilities) >= self.threshold_table[groups]
         for narrow, broad in [*self.implies] * len(self.implies):
             matches[:, self.position(narrow)] &= matches[:, self.position(broad)]
         return matches

@@ -10,25 +10,28 @@ import numpy as np
 from ..data.pairs import TextPair
 from ..portable.arrays import logit, sigmoid
 from ..portable.formats import CONFIG, ENSEMBLE, FORMAT_VERSION
-from ..storage.layouts import EXPORT, EXPORTS, MEMBER, MODELS, Layout
+from ..storage.layouts import EXPORT, EXPORTS, MEMBER, MODELS
 from .decision import Decision, length_groups
 from .model import ModelScorer
-from .protocol import Scorer, Scores
+from .protocol import Scores
+from .scorer import Scorer
 
 RULES = ("mean", "vote")
 
 
-class EnsembleScorer:
+class EnsembleScorer(Scorer):
     """Its probability is the members' mean or, with `voters`, the share of members that say yes by those decisions."""
 
-    kind, single, trainable = "ensemble", None, None
+    kind = "ensemble"
 
     def __init__(self, members: Sequence[Scorer], decision: Decision, voters: list[Decision] | None = None) -> None:
         self.members, self.decision, self.voters = members, decision, voters
         self.symmetric = all(member.symmetric for member in members)
-        self.models = [model for member in members for model in member.models]
-        self.embedder = min(self.models, key=lambda model: model.settings.is_cross)
-        self.layout: Layout = EXPORTS if all(model.layout is EXPORT for model in self.models) else MODELS
+        self.layout = EXPORTS if all(model.layout is EXPORT for model in self.models) else MODELS
+
+    @property
+    def models(self) -> list[ModelScorer]:
+        return [model for member in self.members for model in member.models]
 
     def combine(self, scores: Sequence[Scores], pairs: Sequence[TextPair]) -> Scores:
         """The ensemble's scores, from each member's."""
@@ -51,9 +54,6 @@ class EnsembleScorer:
         ]
         parts = [rules or None, *(member.fingerprint(as_saved) for member in self.members)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
-    def size(self) -> int:
-        return sum(member.size() for member in self.members)
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members):

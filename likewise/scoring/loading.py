@@ -11,7 +11,7 @@ from .backends import DEFAULT_RUNTIME, Placement, backend_module
 from .decision import Decision
 from .ensemble import EnsembleScorer
 from .model import ModelScorer
-from .protocol import Scorer
+from .scorer import Scorer
 from .tokenizer import TextTokenizer
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,52 +14,34 @@ from ..portable.joint_reading import reader_for
 from ..portable.kind_registry import saved_form
 from ..portable.ragged import Texts
 from ..portable.tokens import TokenPair, Tokens
-from ..storage.layouts import Layout
-from .batching import RunHead, blocks, encode_texts, run_pairs
+from .batching import RunHead, blocks, compare, encode_texts, run_pairs
 from .decision import Decision, Goal
 from .preparing import Prepared
-from .protocol import Backend, Scores
+from .protocol import Backend, Embeddings, Scores
+from .scorer import Scorer
 from .tokenizer import TextTokenizer
-
-if TYPE_CHECKING:
-    from ..modeling import PairModel
 
 # Of the texts whose tokens are held at once.
 _HELD_CHARACTERS = 2**23
 
 
-class ModelScorer:
-    """A `Scorer` of one model."""
+class ModelScorer(Scorer):
+    """One model. It is a `Judge` and an `Encoder`."""
 
     def __init__(self, backend: Backend, tokenizer: TextTokenizer) -> None:
         self.backend, self.tokenizer, self.settings = backend, tokenizer, backend.settings
-        self.reader = reader_for(self.settings)
-
-    @property
-    def kind(self) -> str:
-        return "cross-encoder" if self.settings.is_cross else "bi-encoder"
-
-    @property
-    def layout(self) -> Layout:
-        return self.backend.layout
-
-    @property
-    def symmetric(self) -> bool:
-        return self.settings.symmetric
+        self.reader, self.layout, self.trainable = reader_for(self.settings), backend.layout, backend.trainable
+        self.kind = "cross-encoder" if self.settings.is_cross else "bi-encoder"
+        self.symmetric, self.reuses_states = self.settings.symmetric, not self.settings.is_cross
+        self.width, self.token_limit = self.settings.hidden_size * len(self.settings.pooling), self.reader.limit
 
     @property
     def models(self) -> "list[ModelScorer]":
         return [self]
 
     @property
-    def embedder(self) -> "ModelScorer":
-        return self
-
-    single = embedder
-
-    @property
-    def trainable(self) -> "PairModel | None":
-        return self.backend.trainable
+    def is_starter(self) -> bool:
+        return self.settings.starter
 
     @property
     def decision(self) -> Decision:
@@ -77,9 +59,6 @@ class ModelScorer:
     def fingerprint(self, as_saved: bool = False) -> str:
         return (as_saved and self.settings.fingerprint) or self.backend.fingerprint()
 
-    def size(self) -> int:
-        return self.backend.size()
-
     def save(self, folder: Path) -> None:
         self.settings.tokenizer_fingerprint = self.settings.tokenizer_fingerprint or self.tokenizer.fingerprint()
         self.backend.save(folder)
@@ -87,6 +66,11 @@ class ModelScorer:
 
     def encode(self, texts: Sequence[Tokens], dtype: Any = np.float32) -> Texts:
         return encode_texts(self.backend, self.reader, texts, dtype)
+
+    def embed(self, texts: Sequence[str]) -> Embeddings:
+        encoded = self.encode(tokens := self.tokenizer(texts), np.float16)
+        is_cut = np.array([len(ids) > self.token_limit for ids in tokens], dtype=bool)
+        return Embeddings(encoded.windows, np.diff(encoded.window_offsets), is_cut)
 
     def prepare(self, pairs: Sequence[TextPair], tokens: Sequence[TokenPair] | None = None) -> Prepared:
         """`tokens` are the texts' own, if they are at hand."""
@@ -117,3 +101,24 @@ class ModelScorer:
         parts = (replace(self.prepare(pairs[block]), fixed=fixed) for block in blocks(pairs, _HELD_CHARACTERS))
         scores = [self.finished(self.run(self.backend.run_head, part), part) for part in parts]
         return Scores(*map(np.concatenate, zip(*scores, strict=True)))
+
+    def _whole_tokens(self, states: Texts, rows: np.ndarray, texts: Sequence[str]) -> list[Tokens]:
+        """The states have only the tokens that were read."""
+        distinct, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+        kept = zip(firsts.tolist(), states.tokens(distinct), strict=True)
+        whole = [ids if len(ids) < self.token_limit else self.tokenizer([texts[at]])[0] for at, ids in kept]
+        return [whole[place] for place in places.tolist()]
+
+    def score_from_states(self, states: Texts, rows: np.ndarray, pairs: Sequence[TextPair]) -> Scores:
+        firsts, seconds = (
+            self._whole_tokens(states, *side) for side in zip(rows.T, zip(*pairs, strict=True), strict=True)
+        )
+        prepared, head = self.prepare(pairs, list(zip(firsts, seconds, strict=True))), self.backend.run_head
+        # Without the text that they share, two texts have other states than the kept ones.
+        is_whole = np.array([len(read[0]) == len(first) for read, first in zip(prepared.tokens, firsts, strict=True)])
+        logits = np.empty((len(pairs), len(self.settings.id2label)), dtype=np.float32)
+        if len(whole := np.flatnonzero(is_whole)):
+            logits[whole] = compare(self.backend, head, states, rows[whole], prepared.select(whole).details)
+        if len(shortened := np.flatnonzero(~is_whole)):
+            logits[shortened] = self.run(head, prepared.select(shortened))
+        return self.finished(logits, prepared)

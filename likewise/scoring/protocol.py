@@ -1,6 +1,6 @@
-"""What the layers above need of a model, an export or an ensemble, and what a model needs of its runtime."""
+"""What the layers above need of a judge and of an encoder, and what a model needs of its runtime."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -16,7 +16,6 @@ from .lanes import Lanes
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
-    from .model import ModelScorer
 
 
 class Scores(NamedTuple):
@@ -26,47 +25,34 @@ class Scores(NamedTuple):
     truncated: np.ndarray
 
 
-class Scorer(Protocol):
-    decision: Decision
+class Judge(Protocol):
+    """Scores pairs of texts. Unless it is `symmetric`, their order matters."""
 
     @property
-    def kind(self) -> str: ...
-
-    @property
-    def layout(self) -> Layout: ...
+    def decision(self) -> Decision: ...
 
     @property
     def symmetric(self) -> bool: ...
 
-    @property
-    def models(self) -> "list[ModelScorer]":
-        """The single models that it is made of."""
-
-    @property
-    def embedder(self) -> "ModelScorer":
-        """The one whose vectors find candidates in a collection."""
-
-    @property
-    def single(self) -> "ModelScorer | None":
-        """Itself, unless it is an ensemble."""
-
-    @property
-    def trainable(self) -> "PairModel | None":
-        """Its torch model, if it is one such model."""
-
     def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
         """Calibrated logits for clean texts. The details named in `ignoring` are given their usual values."""
 
-    def converted(self, convert: "Callable[[ModelScorer], ModelScorer]") -> "Scorer":
-        """The same, with each model replaced."""
 
-    def fingerprint(self, as_saved: bool = False) -> str:
-        """A hash of the weights. `as_saved` trusts the one that loading has just checked."""
+class Embeddings(NamedTuple):
+    """A vector for each window of some texts; each text's number of them, and whether its end was left out."""
 
-    def size(self) -> int:
-        """The weights' bytes."""
+    vectors: np.ndarray
+    counts: np.ndarray
+    truncated: np.ndarray
 
-    def save(self, folder: Path) -> None: ...
+
+class Encoder(Protocol):
+    """Turns texts into vectors of `width` numbers, and reads at most `token_limit` tokens of each."""
+
+    width: int
+    token_limit: int
+
+    def embed(self, texts: Sequence[str]) -> Embeddings: ...
 
 
 class Backend(Protocol):
@@ -101,18 +87,16 @@ class Backend(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
-def is_starter(scorer: Scorer) -> bool:
-    return scorer.single is not None and scorer.single.settings.starter
+def both_orders(judge: Judge, pairs: Sequence[TextPair]) -> Sequence[TextPair]:
+    """The pairs as given and then, unless that would change nothing, with their texts swapped."""
+    return pairs if judge.symmetric else [*pairs, *((second, first) for first, second in pairs)]
 
 
-def score_both_orders(scorer: Scorer, pairs: Sequence[TextPair]) -> Scores:
-    """Logits of (2, pairs, columns): as given, and with the texts swapped."""
-    if scorer.symmetric:
-        logits, truncated = scorer.score(pairs)
-        return Scores(np.stack([logits, logits]), truncated)
-    logits, truncated = scorer.score(both_orders(pairs))
-    return Scores(logits.reshape(2, len(pairs), -1), truncated[: len(pairs)])
+def by_order(values: np.ndarray, count: int) -> np.ndarray:
+    """(2, pairs, ...), from the values of what `both_orders` gave for `count` pairs."""
+    return np.stack([values[:count], values[len(values) - count :]])
 
 
-def both_orders(pairs: Sequence[TextPair]) -> list[TextPair]:
-    return [*pairs, *((second, first) for first, second in pairs)]
+def score_both_orders(judge: Judge, pairs: Sequence[TextPair]) -> Scores:
+    logits, truncated = judge.score(both_orders(judge, pairs))
+    return Scores(by_order(logits, len(pairs)), truncated[: len(pairs)])

@@ -178,6 +178,9 @@ class Collection:
         found = dict(self.db.execute(query, [json.dumps(numbers)]))
         return [found[number] for number in numbers]
 
+    def field_names(self) -> list[str]:
+        return [json.loads(name) for (name,) in self.db.execute("SELECT name FROM field_names")]
+
     def rows_of(self, text: str, where: Filter) -> list[tuple[int, Entry]]:
         rows = self.db.execute(f"{_ROWS} WHERE number = ? ORDER BY position", [self.number_of(text)])
         return list(_located(row for row in rows if where(row[-1])))
@@ -206,7 +209,7 @@ class Collection:
             lru_cache(4096)(where),
         )
         allowed = np.array([number for number, fields in rows if passes(fields)], dtype=int)
-        where.check([json.loads(name) for (name,) in self.db.execute("SELECT name FROM field_names")])
+        where.check(self.field_names())
         return _only(self._blocks, allowed, invert=False)
 
     def _rows_with_id(self, given: Any) -> dict[int, Entry]:

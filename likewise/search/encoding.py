@@ -10,21 +10,21 @@ import numpy as np
 
 from ..portable.ragged import offsets_of, slices_under
 from ..processes import gathered, my_share
-from ..scoring.model import ModelScorer
+from ..scoring.protocol import Encoder
 from ..terminal import Tick, counting, note
-from .progress import NOT_KEPT, Arrays, Progress
+from .checkpoint import NOT_KEPT, Arrays, Checkpoint
 from .vectors import in_int8
 
 _CHARACTERS_AT_ONCE = 250_000
 
 
-def note_cut(model: ModelScorer, count: int) -> None:
+def note_cut(model: Encoder, count: int) -> None:
     if count:
-        note(f"Texts of which only the first {model.reader.limit:,} tokens are read: {count:,}.")
+        note(f"Texts of which only the first {model.token_limit:,} tokens are read: {count:,}.")
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Vectoriser:
     """Gives each text's vectors.
 
     Attributes:
@@ -32,26 +32,19 @@ class Encoder:
         tick: is told how many texts have just been encoded. Without it, each call shows a bar of its own.
     """
 
-    model: ModelScorer
-    progress: Progress = NOT_KEPT
+    model: Encoder
+    checkpoint: Checkpoint = NOT_KEPT
     is_shared: bool = False
     tick: Tick | None = None
 
-    @property
-    def width(self) -> int:
-        return self.model.settings.hidden_size * len(self.model.settings.pooling)
-
     def _encoded(self, texts: Sequence[str]) -> Arrays:
-        """The vectors, each text's number of them, and whether each was cut."""
-        tokens = self.model.tokenizer(texts)
-        encoded = self.model.encode(tokens, np.float16)
-        is_cut = np.array([len(ids) > self.model.reader.limit for ids in tokens])
-        return in_int8(encoded.windows), np.diff(encoded.window_offsets), is_cut
+        vectors, counts, is_cut = self.model.embed(texts)
+        return in_int8(vectors), counts, is_cut
 
     def _each_encoded(self, parts: list[list[str]]) -> Iterator[Arrays]:
         with nullcontext(self.tick) if self.tick else counting("Encoding", "text", sum(map(len, parts))) as tick:
             for part in parts:
-                yield self.progress.part(partial(self._encoded, part), "vectors", part)
+                yield self.checkpoint.part(partial(self._encoded, part), "vectors", part)
                 tick(len(part))
 
     def _in_parts(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
@@ -79,4 +72,4 @@ class Encoder:
         for part, vectors, counts in self._in_parts(texts):
             content += vectors.tobytes()
             owners.append(np.repeat(part, counts))
-        return np.frombuffer(content, dtype=np.int8).reshape(-1, self.width), np.concatenate(owners)
+        return np.frombuffer(content, dtype=np.int8).reshape(-1, self.model.width), np.concatenate(owners)

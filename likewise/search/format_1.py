@@ -8,11 +8,10 @@ import numpy as np
 
 from ..data.arguments import as_texts
 from ..portable.ragged import Texts
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from ..storage.layouts import INDEX_ARRAYS, INDEX_ROWS, INDEX_VECTORS
 from ..storage.reading import mismatched
 from .collection import Collection, Entry
-from .store import caching_model
 from .vectors import in_int8, unit
 
 _SAMPLED_TEXTS = 8
@@ -30,12 +29,12 @@ def _fit_their_texts(scorer: Scorer, texts: list[str], states: Texts) -> bool:
     if sizes != [len(texts), len(texts), *[states.token_offsets[-1]] * 2, states.window_offsets[-1]]:
         return False
     rows = np.unique(np.linspace(0, len(texts) - 1, min(len(texts), _SAMPLED_TEXTS)).astype(int))
-    model = scorer.embedder
+    model = scorer.encoder
     stored, fresh = states.select(rows), model.encode(model.tokenizer([texts[row] for row in rows]), np.float16)
-    kept = ["window_offsets", *["ids", "token_offsets"] * bool(caching_model(scorer))]
+    kept = ["window_offsets", *["ids", "token_offsets"] * scorer.reuses_states]
     if not all(np.array_equal(getattr(stored, name), getattr(fresh, name)) for name in kept):
         return False
-    compared = [(stored.windows, fresh.windows), *[(stored.states, fresh.states)] * bool(caching_model(scorer))]
+    compared = [(stored.windows, fresh.windows), *[(stored.states, fresh.states)] * scorer.reuses_states]
     return all(old.shape == new.shape and ((unit(old) * unit(new)).sum(1) > 0.99).all() for old, new in compared)
 
 

@@ -11,7 +11,7 @@ from ..data.arguments import as_texts
 from ..data.texts import clean
 from ..errors import LikewiseError
 from ..portable.formats import FORMAT_VERSION
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from ..storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
 from ..storage.outputs import PathLike, folder_output
 from ..storage.reading import mismatched, read_versioned
@@ -19,7 +19,6 @@ from ..storage.staging import discard_leftovers, found_again
 from ..tables.cells import as_json_value
 from ..terminal import note
 from .collection import Changes, Collection, Encode, Entry
-from .encoding import Encoder
 from .format_1 import read_format_1
 
 
@@ -33,7 +32,7 @@ def open_rows(folder: Path, scorer: Scorer) -> Collection:
     about = read_versioned(folder / INDEX_ABOUT, "index")
     if about["format_version"] == 1:
         return read_format_1(folder, scorer)
-    collection = Collection(Encoder(scorer.embedder).width, folder / INDEX_DATABASE)
+    collection = Collection(scorer.encoder.width, folder / INDEX_DATABASE)
     if collection.identity != about["identity"]:
         raise mismatched(folder, INDEX_DATABASE)
     return collection

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.pairs import TextPair
+from ..scoring.model import ModelScorer
 from ..scoring.prediction import Prediction
 from ..scoring.starter import language_warning
 from ..tables.cells import rounded
 from .collection import Collection
-from .encoding import Encoder
+from .encoding import Vectoriser
 from .filters import Filter
 from .shortlist import reach_for, shortlist
 from .vectors import nearest_in_blocks
@@ -92,11 +93,11 @@ def _hits(
 
 
 def shortlists(
-    encoder: Encoder, collection: Collection, lock: AbstractContextManager[Any], queries: list[str], asked: Search
+    model: ModelScorer, collection: Collection, lock: AbstractContextManager[Any], queries: list[str], asked: Search
 ) -> Shortlists:
     """For clean queries. A query's own text comes first, if it is there. `lock` is held while rows are read."""
     distinct, chosen = list(dict.fromkeys(queries)), {}
-    vectors, owners = encoder.stacked(distinct)
+    vectors, owners = Vectoriser(model).stacked(distinct)
     reaches = [reach_for(query) for query in distinct]
     judged = [max(reach.judged, asked.top_k * 3 // 2) for reach in reaches]
     pools = [max(2 * count, reach.pool) for count, reach in zip(judged, reaches, strict=True)]
@@ -113,7 +114,7 @@ def shortlists(
                 kept = shortlist(query, texts, closeness[best], judged[at], reaches[at].overlap_weight)
                 texts = [texts[place] for place in kept]
             chosen[query] = list(dict.fromkeys([query] * bool(collection.rows_of(query, asked.where)) + texts))
-    warnings = {query: language_warning(encoder.model, query) for query in distinct}
+    warnings = {query: language_warning(model, query) for query in distinct}
     return Shortlists(queries, chosen, warnings, asked)
 
 

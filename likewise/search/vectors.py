@@ -19,6 +19,11 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
+def ranks(owners: np.ndarray) -> np.ndarray:
+    """For sorted `owners`, each item's place among those of its owner."""
+    return np.arange(len(owners)) - np.searchsorted(owners, owners)
+
+
 def in_int8(vectors: np.ndarray) -> np.ndarray:
     """Each with its own scale, which a cosine doesn't need."""
     vectors = vectors.astype(np.float32)

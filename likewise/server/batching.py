@@ -11,7 +11,7 @@ import numpy as np
 
 from ..data.pairs import TextPair
 from ..portable.ragged import slices_under
-from ..scoring.protocol import Scorer, Scores
+from ..scoring.protocol import Judge, Scores
 
 # A large request goes in parts of this size, so that small ones get their turn in between.
 _CHARACTERS_IN_A_PART, _CHARACTERS_IN_A_BATCH, _CHARACTERS_FOR_A_PAIR = 16_000, 32_000, 20
@@ -25,7 +25,7 @@ def _size(pair: TextPair) -> int:
 
 
 class _Part(NamedTuple):
-    scorer: Scorer
+    judge: Judge
     pairs: Sequence[TextPair]
     scores: asyncio.Future[Scores]
 
@@ -44,7 +44,7 @@ class Worker:
     def _next_batch(self) -> list[_Part]:
         batch, size = list[_Part](), 0
         while self._waiting and size < _CHARACTERS_IN_A_BATCH:
-            if batch and self._waiting[0].scorer is not batch[0].scorer:
+            if batch and self._waiting[0].judge is not batch[0].judge:
                 break
             # The part of a client that has left is already cancelled.
             if not (part := self._waiting.popleft()).scores.done():
@@ -56,7 +56,7 @@ class Worker:
         pairs, start = [pair for part in batch for pair in part.pairs], 0
         self.on_batch(len(pairs))
         try:
-            logits, truncated = await self.run(lambda: batch[0].scorer.score(pairs))
+            logits, truncated = await self.run(lambda: batch[0].judge.score(pairs))
         except Exception as error:
             for part in (part for part in batch if not part.scores.done()):
                 part.scores.set_exception(error)
@@ -78,10 +78,10 @@ class Worker:
             await self._score(batch)
             await self._linger(len(batch) + len(self._waiting), _SHARE_LINGERED * (time.perf_counter() - start))
 
-    async def score(self, scorer: Scorer, pairs: Sequence[TextPair]) -> Scores:
+    async def score(self, judge: Judge, pairs: Sequence[TextPair]) -> Scores:
         scored = []
         for part in list(slices_under(_CHARACTERS_IN_A_PART, list(map(_size, pairs)))) or [slice(0)]:
-            self._waiting.append(waiting := _Part(scorer, pairs[part], asyncio.get_running_loop().create_future()))
+            self._waiting.append(waiting := _Part(judge, pairs[part], asyncio.get_running_loop().create_future()))
             if self._working is None or self._working.done():
                 self._working = asyncio.create_task(self._work())
             scored.append(await waiting.scores)

@@ -51,6 +51,7 @@ class Reservations:
 
 def labelling_app(labeller: Labeller) -> FastAPI:
     app, reservations = new_app("label.html", openapi_url=None), Reservations(labeller)
+    paired = [field.columns for field in labeller.matching.records.schema.fields]
 
     def state(tab: str, question: Question | None = None) -> dict[str, Any]:
         question = reservations.reserve(tab, question)
@@ -59,7 +60,7 @@ def labelling_app(labeller: Labeller) -> FastAPI:
             "left_id": id_key(question.left_id),
             "right_id": id_key(question.right_id),
             "records": question.fingerprints,
-            "lines": [line._asdict() for line in side_by_side(question.fields_a, question.fields_b)],
+            "lines": [line._asdict() for line in side_by_side(question.fields_a, question.fields_b, paired)],
         }
         tables = [labeller.tables[0].name, labeller.tables[-1].name]
         return {"pair": pair, "tables": tables, "recent": RECENT, **labeller.progress()._asdict()}

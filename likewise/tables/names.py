@@ -56,6 +56,11 @@ def is_unnamed(name: str) -> bool:
     return bool(re.fullmatch(r"(?i)(unnamed: \d+(\.\d+)?)?", name.strip()))
 
 
+def is_numbered(name: str) -> bool:
+    """Whether it is what a column of a table without a header is called."""
+    return bool(re.fullmatch(r"column_\d+", name))
+
+
 def are_one_head(first: Sequence[str], second: Sequence[str]) -> bool:
     """Whether each is a lone head, and one's name says no more than "these match", so that it stands for the other."""
     return len(first) == len(second) == 1 and not _GENERAL_LABELS.isdisjoint(map(plain, (*first, *second)))

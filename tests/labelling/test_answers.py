@@ -5,7 +5,7 @@ import random
 import pytest
 
 from likewise import Labeller, LikewiseError, Matcher
-from tests.linking.test_linking import SHOP, SUPPLIER, pairs_of
+from tests.records.test_linking import SHOP, SUPPLIER, pairs_of
 from tests.tiny import FIXTURES, HEADLINES, read_rows, write_rows
 
 LEFT = ["Steel kettle K200", "Garden hose 25 m", "Fountain pen"]

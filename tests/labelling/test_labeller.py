@@ -3,7 +3,7 @@ import pytest
 import likewise
 from likewise import Labeller, LikewiseError, Matcher
 from likewise.labelling.differences import side_by_side
-from tests.linking.test_linking import SHOP, SUPPLIER, TRUE, pairs_of
+from tests.records.test_linking import SHOP, SUPPLIER, TRUE, pairs_of
 from tests.tiny import EXAMPLES, read_rows, write_rows
 
 

@@ -52,7 +52,7 @@ def starter(tmp_path_factory):
 
 
 def conflicts(matcher, first, second):
-    model = matcher.scorer.embedder
+    model = matcher.scorer.encoder
     found = model.backend.detail_reader.read(tuple(model.tokenizer([first, second])), (first, second)).findings
     return {finding.kind for finding in found}
 

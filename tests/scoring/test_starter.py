@@ -4,7 +4,7 @@ import pytest
 import likewise
 from likewise import Index, Matcher
 from likewise.scoring.starter import ENGLISH, MULTILINGUAL, default_encoder
-from likewise.scoring.starter.adapting import parting
+from likewise.scoring.starter.adapting import valley_between_modes
 from tests.tiny import DEV, EXAMPLES, HEADLINES, PAIRS, TEST, TRAIN, read_rows, write_rows
 
 MANY = [f"{text} {ending}" for text in HEADLINES for ending in ("today", "today, again")]
@@ -65,8 +65,8 @@ def test_the_default_encoder_follows_the_language():
 
 def test_the_threshold_moves_only_to_a_clear_valley():
     noise = np.random.default_rng(0).normal(size=1000)
-    assert parting(2 * noise + 1) == 0
-    assert parting(np.r_[0.5 * noise - 1, 0.5 * noise + 3]) == pytest.approx(1, abs=0.3)
+    assert valley_between_modes(2 * noise + 1) == 0
+    assert valley_between_modes(np.r_[0.5 * noise - 1, 0.5 * noise + 3]) == pytest.approx(1, abs=0.3)
 
 
 SPANISH = "¿Cómo puedo restablecer la contraseña de mi cuenta número {}?"

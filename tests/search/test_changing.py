@@ -8,7 +8,7 @@ import pytest
 
 from likewise import Index, LikewiseError, Matcher
 from likewise.search import encoding
-from likewise.search.judging import Judging
+from likewise.search.judging import TextJudge
 from tests.tiny import EXAMPLES, FIXTURES, HEADLINES, read_rows, run_python, write_rows
 
 
@@ -98,7 +98,7 @@ def test_a_file_is_checked_against_an_index(trained, cli, tmp_path):
 
 
 def test_indexing_goes_on_after_an_interrupt(trained, cli, tmp_path, monkeypatch):
-    encoded, real = [], encoding.Encoder._encoded
+    encoded, real = [], encoding.Vectoriser._encoded
 
     def interrupted_once(self, texts):
         encoded.append(len(texts))
@@ -109,7 +109,7 @@ def test_indexing_goes_on_after_an_interrupt(trained, cli, tmp_path, monkeypatch
 
     monkeypatch.setattr("likewise.cli.indexing._CHUNK_ROWS", 50)
     monkeypatch.setattr(encoding, "_CHARACTERS_AT_ONCE", 2000)
-    monkeypatch.setattr(encoding.Encoder, "_encoded", interrupted_once)
+    monkeypatch.setattr(encoding.Vectoriser, "_encoded", interrupted_once)
     command = "index", trained("bi"), EXAMPLES / "headlines.csv", "-o", tmp_path / "index"
     assert cli(*command).code != 0
     assert {file.suffix for file in tmp_path.glob(".index.progress/*")} == {".npz"}
@@ -121,7 +121,7 @@ def test_indexing_goes_on_after_an_interrupt(trained, cli, tmp_path, monkeypatch
 
 @pytest.mark.parametrize("columns", [["--text", "text"], ["--text", "text", "--text", "id"]])
 def test_dedupe_goes_on_after_an_interrupt(columns, trained, cli, tmp_path, monkeypatch):
-    judged, real, stop_at = [], Judging._scores, [3]
+    judged, real, stop_at = [], TextJudge._scores, [3]
 
     def interrupted_once(self, rows, pairs):
         if stop_at and len(judged) == stop_at[0]:
@@ -130,9 +130,8 @@ def test_dedupe_goes_on_after_an_interrupt(columns, trained, cli, tmp_path, monk
         judged.append(pairs)
         return real(self, rows, pairs)
 
-    monkeypatch.setattr("likewise.search.sifting.PAIRS_AT_ONCE", 200)
-    monkeypatch.setattr("likewise.linking.evidence._PAIRS_AT_ONCE", 200)
-    monkeypatch.setattr(Judging, "_scores", interrupted_once)
+    monkeypatch.setattr("likewise.search.judging.PAIRS_AT_ONCE", 200)
+    monkeypatch.setattr(TextJudge, "_scores", interrupted_once)
     command = "dedupe", trained("bi"), EXAMPLES / "headlines.csv", *columns
     assert [cli(*command, "-o", tmp_path / "out.csv").code == 0 for _ in range(2)] == [False, True]
     in_two_runs = [*judged]

@@ -1,23 +1,13 @@
 import json
-from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from likewise import Index, LikewiseError, Matcher
-from likewise.search.linkage import CompleteLinkage
 from likewise.search.shortlist import reach_for, shortlist
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]
-
-
-def link_completely(count, edges, judge):
-    linkage = CompleteLinkage(count, judge)
-    linkage.link(edges)
-    return linkage.owner
 
 
 def summary(results):
@@ -101,22 +91,6 @@ def test_the_commands_index_add_search_and_refuse_another_model(trained, cli, tm
     assert "toy \\x1b[31m [bold]storm" in cli("search", output, "toy [31m [bold]storm").out
     (output / "rows.sqlite").write_bytes(b"")
     assert "is damaged" in cli("search", output, "storm").err
-
-
-def test_a_chain_does_not_join_unlike_texts():
-    matches = {(0, 1): 0.9, (1, 2): 0.8, (2, 3): 0.7}
-    assert link_completely(4, list(matches), lambda edges: [matches.get(edge, 0) for edge in edges]) == [0, 0, 2, 2]
-
-
-@given(st.lists(st.integers(0, 30), max_size=30))
-def test_all_texts_of_a_cluster_match_each_other(places):
-    def judge(edges):
-        return [max(0, 1 - abs(places[a] - places[b]) / 4) for a, b in edges]
-
-    edges = list(combinations(range(len(places)), 2))
-    owners = link_completely(len(places), edges, judge)
-    assert all(judge([(a, b)])[0] for a, b in edges if owners[a] == owners[b])
-    assert all(owners[a] == owners[b] for a, b in edges if places[a] == places[b])
 
 
 def test_dedupe_returns_every_row_with_its_cluster_and_representative(folder, cli, tmp_path):

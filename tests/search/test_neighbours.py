@@ -40,13 +40,13 @@ def sifted(cosines, matches):
     pairs = np.column_stack([askers, len(cosines) + np.arange(cosines.size)]).astype(np.int32)
     true, judged = set(map(tuple, pairs[matches.ravel()].tolist())), []
 
-    def judge(edges):
-        judged.extend(edges)
-        return [0.9 * (edge in true) for edge in edges]
+    def judge(edges, tick):
+        judged.extend(map(tuple, edges.tolist()))
+        return np.array([edge in true for edge in map(tuple, edges.tolist())], dtype=bool)
 
-    found = sifting.matching_edges(pairs, cosines.ravel().astype(np.float32), judge, is_quick=False)
-    assert len(set(judged)) == len(judged) and set(found) <= true
-    return len(found), len(true), len(judged)
+    returned = sifting.judged_edges(pairs, cosines.ravel().astype(np.float32), judge, is_quick=False)
+    assert sorted(judged) == sorted(map(tuple, returned.tolist())) and len(set(judged)) == len(judged)
+    return len(true.intersection(judged)), len(true), len(judged)
 
 
 def falling(count, highest):

@@ -1,7 +1,7 @@
 import httpx
 from playwright.sync_api import expect
 
-from tests.linking.test_linking import SHOP, SUPPLIER
+from tests.records.test_linking import SHOP, SUPPLIER
 from tests.server.running import fits, page_at, started
 from tests.tiny import read_rows, write_rows
 

@@ -84,7 +84,7 @@ def test_the_page_works_behind_nginx_and_shows_a_long_id_exactly(proxied):
 
 
 def test_the_labelling_page_works_behind_nginx(backbone, tmp_path):
-    from tests.linking.test_linking import SHOP, SUPPLIER
+    from tests.records.test_linking import SHOP, SUPPLIER
 
     with (
         started("label", SHOP, SUPPLIER, "--output", tmp_path / "labels.csv") as (_, inner),

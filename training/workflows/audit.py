@@ -53,7 +53,7 @@ COLUMNS = [each.name for each in fields(Suspect)]
 
 def _evidence(starter: Matcher, pairs: Pairs) -> np.ndarray:
     """The probe's numbers, standardised. They come from no label."""
-    scorer, parts = starter.scorer.embedder, []
+    scorer, parts = starter.scorer.encoder, []
     assert scorer.trainable is not None
     with counting("Reading pairs", "pair", len(pairs)) as tick:
         for start in range(0, len(pairs), _PAIRS_AT_ONCE):
@@ -84,7 +84,7 @@ def _of_head(starter: Matcher, pairs: Pairs, inputs: np.ndarray) -> Iterator[Sus
     for row, pair in enumerate(pairs.texts):
         reasons = [f"labelled {in_words(labels[row])}, and the other rows suggest {in_words(expected[row])}"]
         if suspicion[row] >= 0.25:
-            reasons += conflicts_in_words(starter.scorer.embedder, pair) or ["no detail of the texts conflicts"]
+            reasons += conflicts_in_words(starter.scorer.encoder, pair) or ["no detail of the texts conflicts"]
         others = [f"{pairs.origins[at]}: {in_words(labels[at])}" for at in chain_of.get(row, ()) if at != row]
         reasons += ["other labels contradict it through a chain"] * bool(others)
         yield Suspect(
@@ -104,7 +104,7 @@ def suspects(data: Any, backbone: Matcher | PathLike | None = None, **options: A
     pairs = load_pairs(data, ReadOptions.of(options))
     require_variety(pairs, LEAST_OF_A_CLASS, "audited")
     starter = matcher_for(backbone, pairs.all_texts)
-    if not (starter.is_starter and starter.scorer.embedder.trainable):
+    if not (starter.is_starter and starter.scorer.encoder.trainable):
         raise LikewiseError("A trained model may have seen these labels. Give --backbone a plain sentence encoder.")
     inputs, found = _evidence(starter.adapted(pairs.all_texts), pairs), list[Suspect]()
     for head, labels in zip(pairs.heads, pairs.labels.T, strict=True):

@@ -24,7 +24,7 @@ def continued_recipe(earlier: Matcher, recipe: Recipe | PathLike, overrides: dic
     """The model's own shape, rules and goal, with the recipe's way of training."""
     if earlier.scorer.trainable is None:
         raise LikewiseError(f"--start-from takes a single model, and this is {earlier.scorer.layout.name}.")
-    settings, decision = earlier.scorer.embedder.settings, earlier.scorer.decision
+    settings, decision = earlier.scorer.encoder.settings, earlier.scorer.decision
     lineage = (earlier.metrics or {}).get("recipe", {})
     inherited = {
         name: getattr(settings, name)
@@ -70,7 +70,7 @@ def continued_model(
         (weights[name][: len(old)] if name.startswith(_WEIGHTS_BY_COLUMN) else weights[name]).copy_(old)
     model.forget_decision()
     clear_rare_tokens(model)
-    return ModelScorer(TorchBackend(model), earlier.scorer.embedder.tokenizer)
+    return ModelScorer(TorchBackend(model), earlier.scorer.encoder.tokenizer)
 
 
 def stages_of(earlier: Matcher) -> list[Section]:

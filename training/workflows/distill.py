@@ -43,7 +43,7 @@ _WIDTH, _TEXTS_SAMPLED = 1 / 3, 500
 
 def mine_pairs(teacher: Matcher, known: Pairs, count: int, seed: int) -> Pairs:
     """New pairs of texts that lie close together: these are the hard ones, and the ones that a search will meet."""
-    generator, embedder = np.random.default_rng(seed), teacher.scorer.embedder
+    generator, embedder = np.random.default_rng(seed), teacher.scorer.encoder
     texts = sorted({text for pair in known.texts for text in pair})
     texts = [texts[at] for at in generator.permutation(len(texts))[: _MOST_MINED_TEXTS if count else 0]]
     encoded = embedder.encode(embedder.tokenizer(texts), np.float16)
@@ -74,7 +74,7 @@ def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict
     inherited = {name: lineage[name] for name in ("meaning", "seed", "prompt") if name in lineage} | {
         "backbone": lineage.get("backbone"),
         "symmetric": scorer.symmetric,
-        "max_length": scorer.embedder.settings.window_length,
+        "max_length": scorer.encoder.settings.window_length,
         **vars(scorer.decision.goal),
         "implies": [":".join(rule) for rule in scorer.decision.implies],
     }
@@ -91,7 +91,7 @@ class _Student(NamedTuple):
 def _build_student(
     teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None, width: float | None, texts: list[str]
 ) -> _Student:
-    embedder = teacher.scorer.embedder
+    embedder = teacher.scorer.encoder
     if from_backbone:
         with opening_backbone(recipe.backbone) as folder:
             sentences, encoder = read_sentence_encoder(folder), load_backbone(encoder_folder(folder))

@@ -8,7 +8,7 @@ from ...errors import LikewiseError, require_extra
 from ...storage.layouts import ADAPTER_CONFIG
 from ...storage.reading import locate
 from ..model import ModelScorer
-from ..protocol import Scorer
+from ..scorer import Scorer
 from .pytorch import TorchBackend
 
 _WEIGHTS = "adapter_model.safetensors"
@@ -27,7 +27,7 @@ def load_adapter(folder: Path, load_base: Callable[[Path], Scorer]) -> Scorer:
         base = load_base(locate(name))
     except LikewiseError as error:
         raise LikewiseError(f"{folder} is a PEFT adapter, and its base model won't open. {error}") from error
-    if base.trainable is None or base.embedder.settings.starter:
+    if base.trainable is None or base.is_starter:
         raise LikewiseError(f"{folder} is a PEFT adapter, and its base {name} is no trained likewise model.")
     merged = PeftModel.from_pretrained(base.trainable, str(folder)).merge_and_unload()
-    return ModelScorer(TorchBackend(merged.reset_trainable_weights().eval()), base.embedder.tokenizer)
+    return ModelScorer(TorchBackend(merged.reset_trainable_weights().eval()), base.encoder.tokenizer)

@@ -9,13 +9,15 @@ from ...data.pairs import TextPair
 from ...portable.arrays import sigmoid
 from ...portable.rarity import rarities
 from ..model import ModelScorer
+from ..protocol import Encoder
+from ..scorer import Scorer
 
 _LEAST_TEXTS, _LEAST_SCORES, _MOST_PAIRS = 200, 200, 1000
-# In logits: how far from 0 a parting is looked for, the blur of the scores' histogram, and how deep a valley must be.
+# In logits: how far from 0 a valley is looked for, the blur of the scores' histogram, and how deep a valley must be.
 _REACH, _BLUR, _DEPTH = 2, 0.4, 0.5
 
 
-def parting(logits: np.ndarray) -> float:
+def valley_between_modes(logits: np.ndarray) -> float:
     """The bottom of a clear valley between two heaps of scores, or else 0, where the prior puts it."""
     if len(logits) < _LEAST_SCORES:
         return 0.0
@@ -29,11 +31,11 @@ def parting(logits: np.ndarray) -> float:
     return float(grid[lowest]) if is_valley else 0.0
 
 
-def adapted(starter: ModelScorer, texts: Sequence[str], pairs: Sequence[TextPair] = ()) -> ModelScorer:
-    """A copy that shares the encoder. Its threshold moves only if there are `pairs`."""
-    source = starter.trainable
-    if source is None or len(set(texts)) < _LEAST_TEXTS:
-        return starter
+def adapted(given: Scorer, texts: Sequence[str], pairs: Sequence[TextPair] = ()) -> Scorer:
+    """For a starter, a copy that shares the encoder. Its threshold moves only if there are `pairs`."""
+    starter, source = given.encoder, given.trainable
+    if not given.is_starter or source is None or len(set(texts)) < _LEAST_TEXTS:
+        return given
     shared = {id(part): part for part in (source.backbone, source.tables, source.detail_reader)}
     backend = copy.deepcopy(starter.backend, shared)
     scorer, model = ModelScorer(backend, starter.tokenizer), backend.trainable
@@ -42,11 +44,11 @@ def adapted(starter: ModelScorer, texts: Sequence[str], pairs: Sequence[TextPair
     # Halfway, and only downwards: the prior was fitted without these, and a word that all texts hold says least.
     found = table.new_tensor(rarities(scorer.tokenizer, texts, len(table)))
     table.copy_(table.minimum((table + found) / 2))
-    cut = parting(scorer.score(pairs[:: 1 + len(pairs) // _MOST_PAIRS]).logits[:, 0])
+    cut = valley_between_modes(scorer.score(pairs[:: 1 + len(pairs) // _MOST_PAIRS]).logits[:, 0])
     scorer.decision = scorer.decision.at(round(float(sigmoid(np.array(cut))), 4))
     return scorer
 
 
-def share_an_encoder(first: ModelScorer, second: ModelScorer) -> bool:
-    one, two = (each.encode(each.tokenizer(["Is this the same encoder?"])).windows for each in (first, second))
+def share_an_encoder(first: Encoder, second: Encoder) -> bool:
+    one, two = (each.embed(["Is this the same encoder?"]).vectors for each in (first, second))
     return one.shape == two.shape and np.allclose(one, two, atol=1e-2)

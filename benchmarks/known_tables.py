@@ -1,7 +1,9 @@
-"""The two pairs of product tables, and their true links."""
+"""Tables whose true links or clusters are known."""
 
 import csv
 import random
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,17 +17,17 @@ def read_rows(file: Path) -> Rows:
 
 
 @dataclass
-class Products:
+class Linked:
     left: Rows
     right: Rows
     links: set[IdPair]
 
     @classmethod
-    def read(cls, folder: Path) -> "Products":
+    def read(cls, folder: Path) -> "Linked":
         links = {(left, right) for left, right in csv.reader((folder / "matches.csv").read_text().splitlines())}
         return cls(read_rows(folder / "tableA.csv"), read_rows(folder / "tableB.csv"), links)
 
-    def thinned(self, share: float, seed: int) -> "Products":
+    def thinned(self, share: float, seed: int) -> "Linked":
         """With one record of this share of the links taken out, so that the other has no partner."""
         generator = random.Random(seed)
         gone = {
@@ -34,7 +36,29 @@ class Products:
         left, right = (
             [row for row in rows if (side, row["id"]) not in gone] for side, rows in enumerate((self.left, self.right))
         )
-        return Products(left, right, {link for link in self.links if gone.isdisjoint(enumerate(link))})
+        return Linked(left, right, {link for link in self.links if gone.isdisjoint(enumerate(link))})
 
     def f1(self, found: set[IdPair]) -> float:
         return 2 * len(found & self.links) / (len(found) + len(self.links))
+
+
+def _pair_count(keys: Iterable[Hashable]) -> int:
+    return sum(size * (size - 1) // 2 for size in Counter(keys).values())
+
+
+@dataclass
+class Clustered:
+    """`truth` has each row's true cluster, which is not among its columns."""
+
+    rows: Rows
+    truth: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Clustered":
+        rows = read_rows(folder / "table.csv")
+        return cls(rows, [row.pop("truth") for row in rows])
+
+    def f1(self, clusters: Sequence[Hashable]) -> float:
+        """Over the pairs of rows that share a cluster."""
+        both = _pair_count(zip(clusters, self.truth, strict=True))
+        return 2 * both / (_pair_count(clusters) + _pair_count(self.truth))

@@ -4,9 +4,7 @@ import pytest
 
 from likewise import Matcher
 from likewise.data.record_sets import read_both
-from likewise.linking.evidence import Pool
-from likewise.linking.fields import amount
-from likewise.linking.refitting import refit
+from likewise.records.refitting import most_probable_weights
 from likewise.tables.options import ReadOptions
 from tests.tiny import EXAMPLES, read_rows, write_rows
 
@@ -55,7 +53,7 @@ def test_the_command_links_and_lists_the_rest_with_ids_as_written(backbone, cli,
     found = {(row["left_id"], row["right_id"]) for row in links}
     assert len(found & TRUE) >= 16 and len(found - TRUE) <= 1
     assert list(links[0])[:5] == ["left_id", "right_id", "probability", "left_name", "left_brand"]
-    assert "every column but the id" in done.err
+    assert "'price' as amount" in done.err
     for side, file in (("left_id", SHOP), ("right_id", SUPPLIER)):
         assert sorted(row[side] for row in links + alone if row[side]) == [row["id"] for row in read_rows(file)]
 
@@ -91,8 +89,10 @@ def test_a_trained_model_links_too(matcher):
     assert len(pairs_of(matcher.link(SHOP, SUPPLIER)) - TRUE) <= 2
 
 
-def test_tables_with_nothing_in_common_give_no_links(starter):
-    assert starter.link(SHOP, EXAMPLES / "tickets.csv").empty
+def test_tables_with_no_column_in_common_are_linked_as_the_model_reads_their_rows(starter):
+    links = starter.link(SHOP, EXAMPLES / "tickets.csv", threshold=0.05)
+    texts = [(f"{row.left_name} {row.left_brand} {row.left_price}", row.right_text) for row in links.itertuples()]
+    assert texts and starter.predict(texts, threshold=0.01).matches.all()
 
 
 @pytest.mark.parametrize(
@@ -153,17 +153,10 @@ def test_dedupe_takes_fields_and_answers(backbone, cli, tmp_path):
     assert clusters("--labels", labels) == "0122"
 
 
-@pytest.mark.parametrize(
-    ("cell", "value"),
-    [("$1,299.00", 1299), ("1.299,5", 1299.5), ("12,5 €", 12.5), ("-3", -3), ("3.99E+01", 39.9), ("１２", 12)],
-)
-def test_numbers_are_read_as_numbers(cell, value):
-    assert amount(cell) == value
-
-
 def test_few_answers_nudge_the_prior_and_many_overrule_it():
     inputs = np.random.default_rng(0).normal(size=(2000, 1))
-    few, many = (refit(inputs[:n], inputs[:n, 0] < 0, np.array([3.0]), np.array([0.5]))[0] for n in (3, 2000))
+    prior = np.array([3.0]), np.array([0.5])
+    few, many = (most_probable_weights(inputs[:n], inputs[:n, 0] < 0, *prior)[0] for n in (3, 2000))
     assert 2 < few < 3 and many < 0
 
 
@@ -173,14 +166,3 @@ def test_row_numbers_that_pandas_saved_are_no_field(name, tmp_path):
     file = write_rows(tmp_path / "rows.csv", rows)
     left, _ = read_both(file, file, ReadOptions())
     assert list(left.fields) == ["name", "price"]
-
-
-def test_a_trained_model_reads_few_rivals_unless_a_record_may_have_many_partners(trained, monkeypatch):
-    left, right = ([{"name": f"storm leaves homes dark {mark * at}"} for at in range(1, 31)] for mark in "!?")
-    matcher, read, real = Matcher.from_pretrained(trained("bi")), [], Pool.model_logits
-    monkeypatch.setattr(Pool, "model_logits", lambda self, *given: read.append(given[0]) or real(self, *given))
-    for many in (False, True):
-        matcher.link(left, right, many=many)
-    few, all_close = ({tuple(pair) for pair in pairs.tolist()} for pairs in read)
-    assert few < all_close and len(few) <= 2 * 60
-    assert {record for pair in few for record in pair} == set(range(60))

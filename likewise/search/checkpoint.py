@@ -3,22 +3,27 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..scoring.protocol import Scorer
+from ..scoring.scorer import Scorer
 from ..storage.staging import new_file
 
 Arrays = Sequence[np.ndarray]
 
 
-class Progress:
-    """For the work of one `scorer`. Without a `folder`, nothing is kept."""
+@dataclass(frozen=True)
+class Checkpoint:
+    """Without a `folder`, nothing is kept. `model` is the fingerprint of the one whose work it is."""
 
-    def __init__(self, folder: Path | None = None, scorer: Scorer | None = None) -> None:
-        self.folder, self.model = folder, scorer.fingerprint(as_saved=True) if folder and scorer else ""
+    folder: Path | None = None
+    model: str = ""
+
+    def for_model(self, scorer: Scorer) -> "Checkpoint":
+        return Checkpoint(self.folder, scorer.fingerprint(as_saved=True)) if self.folder else self
 
     def part(self, compute: Callable[[], Arrays], *inputs: Any) -> Arrays:
         """`inputs` are all else that the result depends on, as arrays or as JSON's values."""
@@ -38,4 +43,4 @@ class Progress:
         return arrays
 
 
-NOT_KEPT = Progress()
+NOT_KEPT = Checkpoint()

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..data.record_sets import RecordSet
 from ..tables.names import distinct
+from .matching import Matching
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,11 @@ class Links:
     right: RecordSet
     pairs: np.ndarray
     probabilities: np.ndarray
+
+    @classmethod
+    def of(cls, matching: Matching) -> "Links":
+        (left, right), (rows, probabilities) = matching.tables, matching.links()
+        return cls(left, right, rows - np.array([0, len(left)]), probabilities)
 
     def unlinked(self, side: int) -> list[int]:
         return np.setdiff1d(np.arange(len((self.left, self.right)[side])), self.pairs[:, side]).tolist()

@@ -1,0 +1,125 @@
+"""`dedupe` and `link` on other people's tables, by the command and with its defaults, beside a baseline and Splink."""
+
+import json
+import shutil
+import subprocess
+import sys
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from likewise import Labeller, Matcher
+from likewise.evaluation.metrics import Answers
+
+from .harness import Bench
+from .known_tables import Clustered, Linked, Rows, read_rows
+from .made_up import write_csv
+from .splits import ENGLISH
+from .tables import RECORD_TABLES
+from .timing import fastest
+from .yes_no import mean_metrics
+
+BESIDE_SPLINK = ("people", "febrl4", "childcare")
+BASELINE_CUTS = np.arange(0.05, 1, 0.05).tolist()
+ANSWERS, QUORA_TEXTS = 100, 10_000
+
+
+def _folder(bench: Bench, name: str) -> Path:
+    return bench.data / name if (bench.data / name).exists() else bench.data / "tables" / name
+
+
+def _known(folder: Path) -> Clustered | Linked:
+    return (Clustered if (folder / "table.csv").exists() else Linked).read(folder)
+
+
+def _inputs(bench: Bench, name: str) -> Path:
+    """A folder of the tables, without their truth."""
+    known, folder = _known(_folder(bench, name)), bench.work / "scratch/records" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    sides = {"table": known.rows} if isinstance(known, Clustered) else {"tableA": known.left, "tableB": known.right}
+    for stem, rows in sides.items():
+        write_csv(folder / f"{stem}.csv", list(rows[0]), (list(row.values()) for row in rows))
+    return folder
+
+
+def _run(*command: object) -> None:
+    subprocess.run([*map(str, command)], check=True, capture_output=True)
+
+
+def _ours(folder: Path) -> Rows:
+    files = sorted(folder.glob("table*.csv"))
+    job = "dedupe" if len(files) == 1 else "link"
+    _run(sys.executable, "-m", "likewise", job, *files, "--output", folder / "ours.csv", "--overwrite")
+    return read_rows(folder / "ours.csv")
+
+
+def ours(bench: Bench, name: str) -> float:
+    known, rows = _known(_folder(bench, name)), _ours(_inputs(bench, name))
+    if isinstance(known, Clustered):
+        return known.f1([row["cluster"] for row in rows])
+    return known.f1({(row["left_id"], row["right_id"]) for row in rows})
+
+
+def baseline(bench: Bench, name: str) -> list[float]:
+    """F1 at each cut of the TF-IDF cosine of whole records: connected components, or mutually closest records."""
+    known = _known(_folder(bench, name))
+    rows = known.rows if isinstance(known, Clustered) else known.left + known.right
+    texts = [" ".join([*row.values()][1:]) for row in rows]
+    vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 4), sublinear_tf=True).fit_transform(texts)
+    if isinstance(known, Clustered):
+        cosines = vectors @ vectors.T
+        return [known.f1(connected_components(cosines >= cut)[1].tolist()) for cut in BASELINE_CUTS]
+    cosines = (vectors[: len(known.left)] @ vectors[len(known.left) :].T).toarray()
+    best_of_right = cosines.argmax(0)
+    mutual = [(first, second) for first, second in enumerate(cosines.argmax(1)) if best_of_right[second] == first]
+    links = {(known.left[first]["id"], known.right[second]["id"]): cosines[first, second] for first, second in mutual}
+    return [known.f1({link for link, cosine in links.items() if cosine >= cut}) for cut in BASELINE_CUTS]
+
+
+def splink(bench: Bench, name: str) -> dict[str, Any]:
+    """Its F1 at 0.5 and at its best threshold in hindsight, and both tools' seconds from command to result."""
+    known, folder = _known(_folder(bench, name)), _inputs(bench, name)
+    theirs = partial(_run, bench.args.peers, "-m", "benchmarks.splink_peer", folder, folder / "splink.json")
+    seconds = fastest({"ours": partial(_ours, folder), "splink": theirs}, rounds=3)
+    theirs("--all")
+    results = json.loads((folder / "splink.json").read_bytes())
+    scores = [known.f1(each) if isinstance(known, Clustered) else known.f1({*map(tuple, each)}) for each in results]
+    return {"f1": scores[0], "best f1": max(scores), "seconds": seconds}
+
+
+def after_answers(bench: Bench, name: str) -> float:
+    table, file = Clustered.read(_folder(bench, name)), bench.work / f"scratch/{name}-answers.csv"
+    file.unlink(missing_ok=True)
+    labeller = Labeller(ENGLISH, table.rows, output=file)
+    truth = {row["id"]: cluster for row, cluster in zip(table.rows, table.truth, strict=True)}
+    for _ in range(ANSWERS):
+        for pair in labeller.ask(1):
+            labeller.answer(pair, truth[pair.left_id] == truth[pair.right_id])
+    return table.f1(Matcher.from_pretrained(ENGLISH).dedupe(table.rows, labels=file).tolist())
+
+
+def quora_clusters(bench: Bench) -> dict[str, float]:
+    """The test pairs' texts are filled up with training texts. F1 of the pairs' answers, and of sharing a cluster."""
+    task = bench.tasks["quora"]
+    matcher, tested = Matcher.from_pretrained(bench.model(task)), task.test.all_texts
+    clusters = matcher.dedupe([*tested, *task.train.all_texts][:QUORA_TEXTS])[: len(tested)]
+    said = {"pairs": matcher.predict(task.test.texts).matches, "clusters": (clusters[::2] == clusters[1::2])[:, None]}
+    return {name: mean_metrics(Answers(each * 1.0, each, each), task.test.labels)["f1"] for name, each in said.items()}
+
+
+def main() -> None:
+    bench = Bench("records", __doc__)
+    for name in RECORD_TABLES:
+        for figure in (ours, baseline, splink)[: 2 + (name in BESIDE_SPLINK)]:
+            bench.measure(f"{name}/{figure.__name__}", figure, bench, name)
+    bench.measure("people/answers", after_answers, bench, "people")
+    bench.measure("quora clusters", quora_clusters, bench)
+
+
+if __name__ == "__main__":
+    main()

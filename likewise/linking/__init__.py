@@ -1,1 +1,0 @@
-"""Records of one table or two that stand for the same thing: candidates, evidence, labels and links."""

@@ -1,0 +1,62 @@
+"""Answers reweigh the judge's evidence, starting from its own weights, so that a few can only nudge them."""
+
+import numpy as np
+
+from ..portable.arrays import sigmoid
+from .judge import FORBIDDEN, Evidence
+
+_STEPS = 25
+# How far a weight is expected to move: that of a share, which starts at 1; of a standardised measure, and the bias.
+_SHARE_DEVIATION = 0.3
+_MEASURE_DEVIATION = 0.5
+_BIAS_DEVIATION = 1.0
+_LEAST_SPREAD = 0.1
+_LEAST_LIKELY_LOGIT = -3.0
+
+
+def most_probable_weights(
+    inputs: np.ndarray, labels: np.ndarray, prior: np.ndarray, deviations: np.ndarray
+) -> np.ndarray:
+    """Logistic regression by Newton's method, where each weight is normal around its `prior` before any label."""
+    weights, precision = prior.astype(float), np.diag(deviations**-2.0)
+
+    def loss(candidate: np.ndarray) -> float:
+        logits, moved = inputs @ candidate, candidate - prior
+        return float((np.logaddexp(0, logits) - labels * logits).sum() + moved @ precision @ moved / 2)
+
+    for _ in range(_STEPS):
+        said = sigmoid(inputs @ weights)
+        gradient = inputs.T @ (said - labels) + precision @ (weights - prior)
+        step = np.linalg.solve((inputs.T * (said * (1 - said))) @ inputs + precision, gradient)
+        while loss(weights - step) > loss(weights) + 1e-9:
+            step /= 2
+        weights = weights - step
+        if np.abs(step).max() < 1e-4:
+            break
+    return weights
+
+
+class Refit:
+    """A linear model over the candidates' `evidence`: its shares, then its measures, and then a bias."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        is_likely = sum(evidence.shares.values()) > _LEAST_LIKELY_LOGIT
+        known = {name: values[is_likely & ~np.isnan(values)] for name, values in evidence.measures.items()}
+        self.scales = {name: (each.mean(), max(each.std(), _LEAST_SPREAD)) for name, each in known.items() if len(each)}
+        self.inputs = self._inputs(evidence)
+        self.prior = np.r_[np.ones(len(evidence.shares)), np.zeros(len(self.scales) + 1)]
+        shares = [1e-6 if name == FORBIDDEN else _SHARE_DEVIATION for name in evidence.shares]
+        self.deviations = np.r_[shares, np.full(len(self.scales), _MEASURE_DEVIATION), _BIAS_DEVIATION]
+
+    def _inputs(self, evidence: Evidence) -> np.ndarray:
+        measures = (
+            np.nan_to_num((evidence.measures[name] - mean) / spread) for name, (mean, spread) in self.scales.items()
+        )
+        return np.column_stack([*evidence.shares.values(), *measures, np.ones(len(evidence.cuts))])
+
+    def fitted(self, places: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return most_probable_weights(self.inputs[places], labels, self.prior, self.deviations)
+
+    def logits(self, weights: np.ndarray, evidence: Evidence | None = None) -> np.ndarray:
+        """Of the candidates, unless other `evidence` is given."""
+        return (self.inputs if evidence is None else self._inputs(evidence)) @ weights

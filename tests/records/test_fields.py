@@ -1,0 +1,41 @@
+import pytest
+
+from likewise.records import normalising
+from likewise.records.field_types import recognise
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (["Mary Okafor", "Peter Lind", "Wen Zhao"], "person"),
+        (["Norvik Tools Ltd", "Fernway GmbH", "Quillon"], "company"),
+        (["12 Mill Road", "7 N Elm St", "450 Harbour Avenue"], "address"),
+        (["+44 20 7946 0000", "(212) 555-0100"], "phone"),
+        (["a@example.org", "B.C@example.com"], "email"),
+        (["https://example.org/a", "www.example.com"], "url"),
+        (["2020-03-04", "4 March 2021", "31/12/1999"], "date"),
+        (["AB-1001", "AB-1002", "90210"], "identifier"),
+        (["$12.50", "1,299.00"], "amount"),
+        (["How do I reset my password?", "The parcel has not arrived"], "text"),
+        (["Steel kettle", "Garden hose"], "name"),
+    ],
+)
+def test_a_type_is_recognised_from_the_values_alone(values, kind):
+    assert recognise("column", values) == kind
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("$1,299.00", 1299), ("1.299,5", 1299.5), ("12,5 €", 12.5), ("-3", -3), ("3.99E+01", 39.9), ("１２", 12)],
+)
+def test_numbers_are_read_as_numbers(cell, value):
+    assert float(normalising.amount(cell)) == value
+
+
+def test_the_dates_that_can_be_read_one_way_settle_the_rest():
+    assert normalising.dates(["03/04/2020", "25/04/2020", "April 3, 2020"]) == ["20200403", "20200425", "20200403"]
+    assert normalising.dates(["03/04/2020", "04/25/2020", "March 2020"]) == ["20200304", "20200425", ""]
+
+
+def test_a_phone_without_a_country_code_is_of_the_others_country():
+    assert len(set(normalising.phones(["+44 20 7946 0000", "020 7946 0000", "0044 (0)20 7946 0000"]))) == 1
