@@ -13,7 +13,7 @@ from likewise import read_pairs
 from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers
 from likewise.evaluation.thresholds import best_f1_threshold
-from likewise.portable.yes_no import YesNo
+from likewise.kinds.yes_no import YesNo
 from likewise.training.linear import fit_calibration
 
 from . import peer

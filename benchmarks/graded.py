@@ -8,10 +8,10 @@ import numpy as np
 
 import likewise
 from likewise import Matcher, read_pairs
+from likewise.arrays import sigmoid
 from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers, mean_metrics, paired_gain
-from likewise.portable.arrays import sigmoid
-from likewise.portable.kind import heads_of
+from likewise.kinds.kind import heads_of
 
 from . import graded_peer
 from .accuracy import best_recipe_and_rate

@@ -11,7 +11,7 @@ from likewise import Matcher, read_pairs
 from likewise.data.pairs import Pairs
 from likewise.evaluation.metrics import Answers
 from likewise.evaluation.thresholds import best_f1_threshold
-from likewise.portable.lexicon import HAN
+from likewise.rules.lexicon import HAN
 
 from . import peer
 from .accuracy import FIRST_RATE, peer_folder

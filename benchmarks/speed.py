@@ -70,8 +70,8 @@ def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
 def anew(matcher: Matcher, run: Callable[[Matcher], object]) -> None:
     """Texts that were read in the last round would be found in a cache."""
     if reader := matcher.scorer.encoder.backend.detail_reader:
-        reader.short_wording.cache_clear()
-        reader.long_wording.cache_clear()
+        reader.parse_short.cache_clear()
+        reader.parse_long.cache_clear()
     run(matcher)
 
 

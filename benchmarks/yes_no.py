@@ -6,8 +6,8 @@ import numpy as np
 
 from likewise.evaluation import metrics
 from likewise.evaluation.metrics import Answers, Figure
-from likewise.portable.kind import Head, heads_of
-from likewise.portable.yes_no import YesNo
+from likewise.kinds.kind import Head, heads_of
+from likewise.kinds.yes_no import YesNo
 
 
 def _heads(labels: np.ndarray) -> list[Head]:

@@ -13,13 +13,13 @@ from .data.arguments import as_items, as_pairs, as_texts
 from .data.consistency import pairs_to_score
 from .data.loading import load_pairs
 from .data.pairs import Pairs, TextPair
-from .data.seen import Seen
+from .data.training_pairs import TrainingPairs
 from .errors import LikewiseError
 from .evaluation.evaluating import evaluate
 from .explaining.explanation import Explanation
 from .explaining.reasons import explain, top_reason
-from .portable.details import EVIDENCE
-from .portable.formats import CARD, STALE
+from .formats import CARD, STALE
+from .rules.details import EVIDENCE
 from .scoring.backends import Placement
 from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
@@ -54,8 +54,8 @@ class Matcher:
         card: that folder's card, whose additions outlive it.
     """
 
-    def __init__(self, scorer: Scorer, metrics: Metrics | None = None, seen: Seen | None = None) -> None:
-        self.scorer, self.metrics, self.seen = scorer, metrics or None, seen or Seen()
+    def __init__(self, scorer: Scorer, metrics: Metrics | None = None, seen: TrainingPairs | None = None) -> None:
+        self.scorer, self.metrics, self.seen = scorer, metrics or None, seen or TrainingPairs()
         self.source: Path | None = None
         self.card: str | None = None
         self._last_run: Matching | None = None
@@ -100,7 +100,7 @@ class Matcher:
             if not scorer.decision.goal and (goal := Goal(**metrics.get("goal", {}))):
                 # Format 1 kept the goal only with the metrics.
                 scorer.decision = replace(scorer.decision, goal=goal)
-            matcher = cls(scorer, metrics, Seen.load(folder, fingerprint))
+            matcher = cls(scorer, metrics, TrainingPairs.load(folder, fingerprint))
             matcher.seen = replace(matcher.seen, complete=matcher.seen.complete or matcher.is_starter)
         # An encoder's own card says nothing of the starter that is built on it.
         matcher.source, matcher.card = folder.resolve(), card_in(folder) if layout_of(folder) else None
@@ -186,11 +186,13 @@ class Matcher:
 
     def unseen_pairs(
         self, data: Any, exclude: Any, options: ReadOptions, others: Iterable["Matcher"] = ()
-    ) -> tuple[Pairs, Seen]:
+    ) -> tuple[Pairs, TrainingPairs]:
         """The labelled pairs that neither this model nor the `others` trained on, and all that they have seen."""
         seen = sum((other.seen for other in others), self.seen)
         if exclude is not None:
-            seen = replace(seen + Seen.of(load_pairs(exclude, options, labelling="ignored").texts), complete=True)
+            seen = replace(
+                seen + TrainingPairs.of(load_pairs(exclude, options, labelling="ignored").texts), complete=True
+            )
         decision = self.scorer.decision
         return pairs_to_score(
             load_pairs(data, options, decision.kinds), seen, decision.implies, self.scorer.symmetric

@@ -1,6 +1,5 @@
 """Writes a model's folder with its card. Every number on the card comes from the metrics.json beside it."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,11 +7,14 @@ from typing import Any
 import yaml
 from huggingface_hub import EvalResult, ModelCard, ModelCardData
 
-from .. import portable
 from ..evaluation.caveats import goal_caveat, overlap_caveats
 from ..evaluation.metrics import figures_of, interval
+from ..flat_code import write_flat
+from ..formats import CARD, PLOT
+from ..inputs import joint_reading
+from ..kinds.kind_registry import kind_modules
 from ..matcher import Matcher, card_in
-from ..portable.formats import CARD, PLOT
+from ..rules import certainty
 from ..storage.layouts import EXPORT, READING_CODE, RECIPE
 from ..storage.metrics import Metrics, write_metrics
 from ..storage.outputs import FolderOutput
@@ -74,8 +76,8 @@ def _generated(matcher: Matcher, metrics: Metrics, shown: dict[str, Any] | None)
 
 def _write_reading_code(folder: Path) -> None:
     folder.mkdir()
-    for file in Path(portable.__file__).parent.glob("*.py"):
-        shutil.copyfile(file, folder / file.name)
+    (folder / "__init__.py").touch()
+    write_flat([certainty, joint_reading, *kind_modules()], folder)
 
 
 def write_folder(matcher: Matcher, folder: Path, earlier_card: str | None, private: bool = True) -> None:

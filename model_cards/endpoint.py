@@ -14,7 +14,10 @@ from ..storage.layouts import ENCODER_GRAPH, EXPORT
 HANDLER, REQUIREMENTS, CODE = FILES = "handler.py", "requirements.txt", "likewise.zip"
 _TEMPLATE = Path(__file__).with_name("handler.py.jinja")
 _PACKAGE = "likewise"
-_FOR_PREDICTING = ("data", "evaluation", "explaining", "modeling", "portable", "scoring", "search", "storage", "tables")
+_FOR_PREDICTING = (
+    *("inputs", "kinds", "rules", "modeling"),
+    *("data", "evaluation", "explaining", "scoring", "search", "storage", "tables"),
+)
 # The toolkit imports names that version 5 has dropped.
 _TRANSFORMERS = "transformers>=4.57.1,<5"
 # Version 1 has another API, and the toolkit's own transformers needs 0.21.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from ..evaluation.caveats import NO_BETTER_THAN_YES
-from ..portable.kind import Kind
+from ..kinds.kind import Kind
 from ..scoring.decision import LENGTH_GROUPS
 from ..storage.metrics import Metrics
 from .markdown import text

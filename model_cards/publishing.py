@@ -8,8 +8,8 @@ from huggingface_hub.errors import HfHubHTTPError, RepositoryNotFoundError, Revi
 from huggingface_hub.utils import HFValidationError, validate_repo_id
 
 from ..errors import LikewiseError, first_line
+from ..formats import CARD, CONFIG
 from ..matcher import Matcher, as_matcher, card_in
-from ..portable.formats import CARD, CONFIG
 from ..storage.layouts import EXPORT, MODEL, MODELS, code_files, layout_of
 from ..storage.outputs import PathLike
 from ..terminal import note

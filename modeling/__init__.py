@@ -1,7 +1,7 @@
 """The models. Importing this package registers them with transformers' Auto classes.
 
-These files and those of `portable` are copied into each checkpoint. So they import only torch, NumPy, transformers and
-each other, and keep to what transformers 4.57 also has.
+A model's files are copied into its checkpoint, with all that they import of likewise. So they need only torch, NumPy
+and transformers, and keep to what transformers 4.57 also has.
 """
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification

@@ -9,6 +9,7 @@ from transformers import (
     MODEL_FOR_MASKED_LM_MAPPING,
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING,
     MODEL_MAPPING,
+    AutoModel,
     PretrainedConfig,
     PreTrainedModel,
 )
@@ -32,7 +33,7 @@ def _encoder_class(config: PretrainedConfig) -> tuple[type[PreTrainedModel], dic
 
 def build_encoder(config: PretrainedConfig) -> PreTrainedModel:
     model_class, options = _encoder_class(config)
-    return model_class._from_config(config, **options)
+    return model_class(config, **options) if model_class is NezhaModel else AutoModel.from_config(config, **options)
 
 
 def _refuse_unused(encoder: PreTrainedModel, unused: set[str], prefix: str) -> None:

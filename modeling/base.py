@@ -14,18 +14,18 @@ from torch.utils.checkpoint import checkpoint
 from transformers import PretrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 from transformers.utils import ModelOutput
 
-from ..portable.certainty import known_answer, with_known_answers
-from ..portable.details import DETAILS, DetailReader, read_details
-from ..portable.formats import CODE_ENTRY, FORMAT_VERSION
-from ..portable.joint_reading import reader_for
-from ..portable.kind import BLANK, Kind, heads_of
-from ..portable.kind_registry import saved_form
-from ..portable.lexicon import pack
-from ..portable.ragged import batches_under, compare_neighbours, flatten, offsets_of, spans
-from ..portable.reading import Row
-from ..portable.tokens import TokenPair, Tokens, split_sides
-from ..portable.vocabulary import spelt_pieces, tokenizer_fingerprint
-from ..portable.yes_no import YesNo
+from ..formats import CODE_ENTRY, FORMAT_VERSION
+from ..inputs.joint_reading import reader_for
+from ..inputs.ragged import batches_under, compare_neighbours, flatten, offsets_of, spans
+from ..inputs.reading import EncoderRow
+from ..inputs.tokens import TokenPair, Tokens, split_sides
+from ..inputs.vocabulary import spelt_pieces, tokenizer_fingerprint
+from ..kinds.kind import BLANK, Kind, heads_of
+from ..kinds.kind_registry import saved_form
+from ..kinds.yes_no import YesNo
+from ..rules.certainty import known_answer, with_known_answers
+from ..rules.details import DETAILS, DetailReader, read_details
+from ..rules.lexicon import pack
 from .backbone import build_encoder, load_backbone
 from .calibration import Calibration
 from .checkpoint import save_code, set_stale_card_aside, share_weights
@@ -110,7 +110,7 @@ class PairModel(PreTrainedModel):
             nn.init.zeros_(self.classifier.output.weight)
         elif isinstance(module, Conflicts):
             if not getattr(module.tolerance, "_is_hf_initialized", False):
-                module.tolerance.data.copy_(prior_tolerance().expand_as(module.tolerance))
+                module.tolerance.data.copy_(prior_tolerance(module.names).expand_as(module.tolerance))
         elif isinstance(module, Calibration):
             module.reset()
 
@@ -232,7 +232,7 @@ class PairModel(PreTrainedModel):
         super().save_pretrained(save_directory, is_main_process, **kwargs | {"save_original_format": False})
         if is_main_process:
             folder = Path(save_directory)
-            save_code(folder)
+            save_code("cross_encoder" if self.config.is_cross else "bi_encoder", folder)
             share_weights(folder)
             set_stale_card_aside(folder, self.config.fingerprint)
 
@@ -250,7 +250,7 @@ class PairModel(PreTrainedModel):
     def attention_gates(self) -> Tensor | None:
         return None
 
-    def run_encoder(self, rows: list[Row]) -> Tensor:
+    def run_encoder(self, rows: list[EncoderRow]) -> Tensor:
         """The rows' states, end to end, computed in batches of like length."""
         lengths, seconds = np.array([(len(row.ids), row.second) for row in rows]).T
         # A buffer shows the device even in a DataParallel replica, which has no parameters.

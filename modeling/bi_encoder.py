@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedModel
 
-from ..portable.reading import Row
-from ..portable.tokens import Tokens
+from ..inputs.reading import EncoderRow
+from ..inputs.tokens import Tokens
 from .base import PairModel, PairOutput
 from .configuration import BiEncoderConfig
 from .evidence import pooled
@@ -36,6 +36,6 @@ class BiEncoderForSequenceClassification(PairModel):
         grid[filled] = states[torch.tensor(in_input, device=states.device)]
         return PairOutput(last_hidden_state=grid, pooler_output=self._sentence_vectors(texts, windows, states))
 
-    def _sentence_vectors(self, texts: list[Tokens], windows: list[list[Row]], states: Tensor) -> Tensor:
+    def _sentence_vectors(self, texts: list[Tokens], windows: list[list[EncoderRow]], states: Tensor) -> Tensor:
         encoded = self.reader.read_windows(lambda _: states, texts, windows)
         return self.classifier.projection(pooled(encoded.take(np.arange(len(texts)))), whole=True)

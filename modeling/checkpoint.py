@@ -1,32 +1,21 @@
 """What a checkpoint needs besides its weights and config."""
 
-import inspect
 import json
-import re
 import shutil
+from importlib import import_module
 from pathlib import Path
 
-from ..portable.formats import CARD, CODE_ENTRY, CONFIG, METRICS, PLOT, STALE
-from ..portable.settings import Settings
+from ..flat_code import write_flat
+from ..formats import CARD, CODE_ENTRY, CONFIG, METRICS, PLOT, STALE
+from ..kinds.kind_registry import kind_modules
 
 _ENTRY = '''"""Names every file of this model's code: older transformers copy only those that they find here."""\n\n'''
 
 
-def _sources() -> list[Path]:
-    """This package's and `portable`'s files or, in a checkpoint, those beside this one."""
-    folders = {Path(__file__).parent, Path(inspect.getfile(Settings)).parent}
-    files = (file for folder in folders for file in folder.glob("*.py"))
-    return sorted(file for file in files if file.name not in ("__init__.py", CODE_ENTRY))
-
-
-def save_code(folder: Path) -> None:
-    """Remote code must be one flat folder."""
-    sources = _sources()
-    for file in sources:
-        code = file.read_text(encoding="utf-8")
-        code = re.sub(r"(?m)^from \.\.portable\.", "from .", code)
-        (folder / file.name).write_text(code, encoding="utf-8")
-    imports = "".join(f"from .{file.stem} import *\n" for file in sources)
+def save_code(architecture: str, folder: Path) -> None:
+    """`architecture` is the name of the model's own module."""
+    names = write_flat([import_module(f".{architecture}", __package__), *kind_modules()], folder)
+    imports = "".join(f"from .{name} import *\n" for name in names)
     (folder / CODE_ENTRY).write_text(_ENTRY + imports, encoding="utf-8")
 
 

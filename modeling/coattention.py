@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..portable.ragged import PADDING, Side
+from ..inputs.ragged import PADDING, Side
 from .evidence import weighted_mean
 from .fast_layers import Float32Linear
 

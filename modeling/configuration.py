@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import transformers
 from transformers import CONFIG_MAPPING, AutoConfig, PretrainedConfig
 
-from ..portable.formats import BI_ENCODER, CROSS_ENCODER, FORMAT_VERSION
-from ..portable.settings import FIELDS, Settings
+from ..formats import BI_ENCODER, CROSS_ENCODER, FORMAT_VERSION
+from ..inputs.settings import FIELDS, Settings
 from .nezha import NezhaConfig
 
 # transformers lets these keys of a config.json name a kernel to download and run, or a pickle to load.

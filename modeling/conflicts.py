@@ -1,26 +1,21 @@
 """Conflicts cap the probability of a match, however alike two texts otherwise are."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
-from ..portable.details import CONFLICTS, PRIORS
+from ..rules.details import PRIORS, conflicts_among
 from .configuration import PairConfig
 
-_REPLACED_WORD = [CONFLICTS.index("word, close"), CONFLICTS.index("word, apart")]
 # A replaced word is no conflict where the encoder finds its partner this alike, and a whole one where this unlike.
 _ALIKE, _UNLIKE = 0.55, 0.35
 
 
-def prior_tolerance() -> Tensor:
-    return torch.tensor(list(PRIORS.values()), dtype=torch.float32, device="cpu").flatten().logit()
-
-
-def weighed(values: Tensor, likeness: Tensor) -> Tensor:
-    """The conflicts' values, given how alike the encoder finds the tokens that differ, (pairs, 1)."""
-    doubt = ((_ALIKE - likeness.detach()) / (_ALIKE - _UNLIKE)).clamp(0, 1)
-    is_word = torch.tensor([at in _REPLACED_WORD for at in range(len(CONFLICTS))], device=values.device)
-    return torch.where(is_word, values * doubt, values)
+def prior_tolerance(names: Sequence[str]) -> Tensor:
+    chances = [PRIORS[kind][closeness == "apart"] for kind, closeness in (name.split(", ") for name in names)]
+    return torch.tensor(chances, dtype=torch.float32, device="cpu").logit()
 
 
 def discounted(scores: Tensor, log_share: Tensor) -> Tensor:
@@ -38,7 +33,14 @@ class Conflicts(nn.Module):
     def __init__(self, config: PairConfig) -> None:
         super().__init__()
         self.capped = [not head.kind.class_names for head in config.outputs for _ in range(head.kind.width)]
-        self.tolerance = nn.Parameter(torch.zeros(len(self.capped), len(CONFLICTS)))
+        self.names = conflicts_among(config.details)
+        self.tolerance = nn.Parameter(torch.zeros(len(self.capped), len(self.names)))
+
+    def weighed(self, values: Tensor, likeness: Tensor) -> Tensor:
+        """The conflicts' values, given how alike the encoder finds the tokens that differ, (pairs, 1)."""
+        doubt = ((_ALIKE - likeness.detach()) / (_ALIKE - _UNLIKE)).clamp(0, 1)
+        is_word = torch.tensor([name.startswith("word,") for name in self.names], device=values.device)
+        return torch.where(is_word, values * doubt, values)
 
     def forward(self, scores: Tensor, values: Tensor) -> Tensor:
         log_share = values @ logsigmoid(self.tolerance.float()).T

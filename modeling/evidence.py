@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
-from ..portable.ragged import PADDING, Side
+from ..inputs.ragged import PADDING, Side
 from .packed import MASKED
 
-EVIDENCE_SIZE = 7
+# What `token_evidence` and then `order_evidence` give for each token.
+TOKEN_EVIDENCE = ("best cosine", "recurs", "two recur", "three recur", "recur apart", "next follows", "next precedes")
 SHARPNESS = 20.0
 
 

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ..portable.details import CONFLICTS
-from ..portable.ragged import PADDING, Side
+from ..inputs.ragged import PADDING, Side
+from ..rules.details import conflicts_among
 from .coattention import CoAttention
 from .configuration import PairConfig
-from .conflicts import Conflicts, weighed
+from .conflicts import Conflicts
 from .evidence import (
-    EVIDENCE_SIZE,
+    TOKEN_EVIDENCE,
     alignment,
     likeness_of_unshared,
     order_evidence,
@@ -56,6 +56,18 @@ class Rarity(nn.Module):
         return self.table[ids.clamp(min=0)].float() * (ids != PADDING)
 
 
+def number_names(config: PairConfig) -> list[str]:
+    """The names of the probe's numbers, in order."""
+    names = ["cosine", "log distance"]
+    if config.alignment_evidence:
+        sides = ("lower", "higher") if config.symmetric else ("first", "second")
+        names += [f"{name}{way}, {side}" for side in sides for way in ("", " by IDF") for name in TOKEN_EVIDENCE]
+    if config.details:
+        conflicts = conflicts_among(config.details)
+        names += ["likeness, higher", "likeness, lower", *config.details[len(conflicts) :], *conflicts]
+    return names
+
+
 class Features(NamedTuple):
     """The probe's numbers, of which any conflicts are the last, and the vectors for the last layers."""
 
@@ -75,17 +87,14 @@ class PairHead(nn.Module):
         self.rarity = Rarity(config.encoder_config.vocab_size) if config.alignment_evidence else None
         self.co_attention = None
         if config.co_attention:
-            evidence_and_rarity = EVIDENCE_SIZE + 1 if self.rarity else 0
+            evidence_and_rarity = len(TOKEN_EVIDENCE) + 1 if self.rarity else 0
             self.co_attention = CoAttention(config.hidden_size, evidence_and_rarity, size)
             width += 2 * size * len(self._attended(sample, sample))
         self.dropout = nn.Dropout(config.head_dropout)
         self.probe: Probe | None = None
         self.hidden: nn.Module = nn.Identity()
         if self.comparison.has_probe:
-            # Two for the cosine, and each side's mean evidence, plain and weighted by rarity.
-            numbers = 2 + 4 * EVIDENCE_SIZE if self.rarity else 2
-            # Then each side's likeness, and the details.
-            self.probe = Probe(numbers + 2 + len(config.details) if config.details else numbers, columns)
+            self.probe = Probe(len(number_names(config)), columns)
             self.hidden, width = nn.Sequential(Float32Linear(width, size), nn.GELU()), size
         self.output = Float32Linear(width, columns)
         self.conflicts = Conflicts(config) if config.details else None
@@ -93,7 +102,7 @@ class PairHead(nn.Module):
     def _attended(self, first: Tensor, second: Tensor) -> list[Tensor]:
         return [*self.comparison.both(first, second), (first - second).abs()]
 
-    def _token_features(self, first: Side, second: Side) -> tuple[list[Tensor], list[Tensor]]:
+    def _token_features(self, first: Side, second: Side, details: Tensor) -> tuple[list[Tensor], list[Tensor]]:
         """The numbers and the vectors that come from comparing the two sides token by token."""
         cosines = token_cosines(first, second)
         lexical = token_evidence(first.ids, second.ids, cosines, self.config.unk_token_id) if self.rarity else None
@@ -109,8 +118,10 @@ class PairHead(nn.Module):
             if self.co_attention:
                 compared.append(self.co_attention(side, other, aligned, evidence))
         numbers = [torch.minimum(*means), torch.maximum(*means)] if means and self.config.symmetric else means
-        if self.config.details:
-            numbers += [torch.maximum(*likeness), torch.minimum(*likeness)]
+        if self.conflicts:
+            higher, count = torch.maximum(*likeness), len(self.conflicts.names)
+            conflicts, tallies = self.conflicts.weighed(details[:, :count], higher), details[:, count:]
+            numbers += [higher, torch.minimum(*likeness), tallies, conflicts]
         return numbers, self._attended(*compared) if compared else []
 
     def projected(self, side: Side) -> Side:
@@ -121,9 +132,8 @@ class PairHead(nn.Module):
     def features(self, first: Side, second: Side, details: Tensor) -> Features:
         first, second = self.projected(first), self.projected(second)
         cosine = text_cosine(first, second)
-        numbers, vectors = self._token_features(first, second) if self.rarity or self.co_attention else ([], [])
-        if self.config.details:
-            numbers += [details[:, len(CONFLICTS) :], weighed(details[:, : len(CONFLICTS)], numbers[-2])]
+        compares_tokens = self.rarity or self.co_attention
+        numbers, vectors = self._token_features(first, second, details) if compares_tokens else ([], [])
         numbers = [cosine, (1.01 - cosine).log(), *numbers]
         vectors = [*self.comparison(pooled(first), pooled(second)), *vectors]
         return Features(torch.cat(numbers, dim=-1), torch.cat(vectors, dim=-1))
@@ -136,4 +146,4 @@ class PairHead(nn.Module):
             samples = self.config.dropout_samples if self.training else 1
             scores = self.output(self.hidden(self.dropout(vectors.expand(samples, -1, -1)))).mean(0)
             scores = scores + self.probe(numbers) if self.probe else scores
-            return self.conflicts(scores, numbers[:, -len(CONFLICTS) :]) if self.conflicts else scores
+            return self.conflicts(scores, numbers[:, -len(self.conflicts.names) :]) if self.conflicts else scores

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from torch import Tensor
 
-from ..portable.kind import Head, targets_of
+from ..kinds.kind import Head, targets_of
 from .tensors import beside
 
 

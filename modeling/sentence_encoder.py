@@ -12,8 +12,8 @@ from safetensors.torch import load_file
 from torch import Tensor
 from transformers.utils import cached_file
 
-from ..portable.formats import BI_ENCODER, CONFIG, CROSS_ENCODER
-from ..portable.pooling import MODES
+from ..formats import BI_ENCODER, CONFIG, CROSS_ENCODER
+from ..inputs.pooling import MODES
 from .configuration import encoder_config_from
 from .projection import ACTIVATIONS
 

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-from ..portable.arrays import join, placed_like, pool_rows, take_rows
-from ..portable.ragged import Side
+from ..arrays import join, placed_like, pool_rows, take_rows
+from ..inputs.ragged import Side
 
 
 @placed_like.register(Tensor)

@@ -18,7 +18,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.known_tables import Clustered, Linked
 from likewise import Matcher
 from likewise.records.matching import Matching
-from likewise.records.name_evidence import WEIGHTS, margins, score_of
+from likewise.records.name_evidence import LEADS, WEIGHTS, leads, score_of
 from likewise.records.rivals import Rivals
 from likewise.records.running import Request
 from likewise.scoring.starter import ENGLISH
@@ -58,9 +58,9 @@ def _link_examples(starter: Matcher, tables: Linked) -> Examples:
     sides = [[{"name": [*row.values()][1]} for row in side] for side in (tables.left, tables.right)]
     run, ids = _run(starter, *sides), [row["id"] for row in (*tables.left, *tables.right)]
     pairs, scores = run.judge.pairs, score_of(run.judge.evidence.measures)
-    leads = margins(scores, Rivals(pairs, scores, len(run.records), 0.0).best(pairs))
+    margins = leads(scores, Rivals(pairs, scores, len(run.records), 0.0).best(pairs))
     labels = [(ids[first], ids[second]) in tables.links for first, second in run.rows_of(slice(None)).tolist()]
-    return np.column_stack([scores, leads]), np.array(labels)
+    return np.column_stack([scores, margins]), np.array(labels)
 
 
 def _versions(starter: Matcher, tables: Linked) -> Iterator[Examples]:
@@ -103,7 +103,7 @@ def main(data: Path) -> None:
     links = [each for tables in (*titles, _split(childcare)) for each in _versions(starter, tables)]
     duplicates = [_dedupe_examples(starter, table) for table in (*map(_merged, titles), childcare)]
     weights = {
-        "link": _fitted(links, ["score", "smaller margin", "larger margin"]),
+        "link": _fitted(links, ["score", *LEADS]),
         "dedupe": _fitted(duplicates, ["score"]),
     }
     WEIGHTS.write_text(json.dumps(weights, indent=1) + "\n", encoding="utf-8")

@@ -14,9 +14,9 @@ from torch.nn.functional import logsigmoid
 
 from benchmarks.near_miss_sets import is_chinese, read_set
 from likewise import read_pairs
+from likewise.kinds.yes_no import YesNo
 from likewise.modeling.conflicts import discounted, prior_tolerance
-from likewise.portable.details import CONFLICTS, TALLIES
-from likewise.portable.yes_no import YesNo
+from likewise.rules.details import CONFLICTS, TALLIES
 from likewise.scoring.backends import Placement
 from likewise.scoring.backends.pytorch import probe_numbers
 from likewise.scoring.starter import ENGLISH, MULTILINGUAL
@@ -58,7 +58,7 @@ def main() -> None:
     inputs, conflicts, labels = (
         torch.from_numpy(np.concatenate(part)) for part in zip(*map(examples, (ENGLISH, MULTILINGUAL)), strict=True)
     )
-    used, cap = inputs[:, list(SIGNS)], conflicts @ logsigmoid(prior_tolerance().double())
+    used, cap = inputs[:, list(SIGNS)], conflicts @ logsigmoid(prior_tolerance(CONFLICTS).double())
 
     def loss(weights: torch.Tensor) -> torch.Tensor:
         scores = discounted(used @ weights[:-1] + weights[-1], cap)

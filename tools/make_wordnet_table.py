@@ -1,4 +1,4 @@
-"""Makes likewise/portable/words/wordnet.json.gz from Princeton's WordNet 3.0: `python tools/make_wordnet_table.py DIR`.
+"""Makes likewise/rules/words/wordnet.json.gz from Princeton's WordNet 3.0: `python tools/make_wordnet_table.py DIR`.
 
 DIR holds its database files, as Debian's wordnet-base installs them. Each word gets the numbers of its usual senses
 that it shares with another word, then a bar, and those of the senses that oppose it. A name starts with "!".
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-WORDS = Path(__file__).parent.parent / "likewise/portable/words"
+WORDS = Path(__file__).parent.parent / "likewise/rules/words"
 PARTS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
 FEWEST_SENSES, MOST_SENSES = 2, 6
 

@@ -11,16 +11,24 @@ from transformers import PrinterCallback, Trainer, TrainingArguments
 from transformers.integrations import INTEGRATION_TO_CALLBACK, get_available_reporting_integrations
 
 from ..errors import LikewiseError
+from ..inputs.tokens import Tokens
 from ..modeling import PairModel
-from ..portable.tokens import Tokens
 from ..processes import processes
 from ..terminal import progress
-from .callbacks import Progress
+from .callbacks import ProgressCallback
 from .methods.optimizers import safe_learning_rate
 from .recipe import Recipe
 
 _TENSORBOARD_FOLDER = "TENSORBOARD_LOGGING_DIR"
 _TEXTS_TRIED = 64
+
+
+class _OneGpuEach(TrainingArguments):
+    """One process uses one GPU. Several GPUs take torchrun, and not the Trainer's DataParallel."""
+
+    @property
+    def n_gpu(self) -> int:
+        return min(super().n_gpu, 1)
 
 
 class Logging(NamedTuple):
@@ -80,7 +88,7 @@ def training_arguments(recipe: Recipe, folder: Path, hidden_size: int, logging: 
         raise LikewiseError(f"batch_size {recipe.batch_size} must be a multiple of processes x accumulation, {parts}.")
     on_gpu = torch.cuda.is_available()
     precision: dict[str, Any] = _mixed_precision() if recipe.mixed_precision else {}
-    arguments = TrainingArguments(
+    return _OneGpuEach(
         output_dir=str(folder),
         num_train_epochs=recipe.epochs,
         per_device_train_batch_size=recipe.batch_size // parts,
@@ -102,15 +110,12 @@ def training_arguments(recipe: Recipe, folder: Path, hidden_size: int, logging: 
         disable_tqdm=True,
         **precision,
     )
-    # One process uses one GPU. Several GPUs take torchrun, and not the Trainer's DataParallel.
-    arguments._n_gpu = min(arguments.n_gpu, 1)
-    return arguments
 
 
 def run_with_progress(trainer: Trainer, checkpoint: Path | None = None, description: str = "Training") -> None:
     """Train with a bar on stderr and nothing on stdout, and hand the model back as it was wrapped before."""
     trainer.remove_callback(PrinterCallback)
     with progress(description, "step") as show:
-        trainer.add_callback(Progress(show))
+        trainer.add_callback(ProgressCallback(show))
         trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False).eval()

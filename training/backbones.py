@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..data.seen import Seen
+from ..data.training_pairs import TrainingPairs
 from ..errors import LikewiseError, first_line
 from ..modeling.sentence_encoder import task_head
 from ..scoring.tokenizer import TextTokenizer
@@ -38,10 +38,10 @@ def opening_backbone(name: str | None, allow_pickle: bool = False) -> Iterator[P
         raise LikewiseError(f"Can't load the backbone {name}: {first_line(error)}.{advice}") from error
 
 
-def seen_by_backbone(name: str | None) -> Seen:
+def seen_by_backbone(name: str | None) -> TrainingPairs:
     """What a backbone that likewise adapted or trained has seen of the user's texts."""
     is_ours = name is not None and (Path(name) / SEEN).is_file()
-    return Seen.load(Path(str(name))) if is_ours else Seen(complete=True)
+    return TrainingPairs.load(Path(str(name))) if is_ours else TrainingPairs(complete=True)
 
 
 def require_readable(tokenizer: TextTokenizer, unknown_id: int | None, texts: Sequence[str], name: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import PreTrainedTokenizerBase
 
-from ..portable.kind import BLANK
+from ..kinds.kind import BLANK
 
 _BATCHES_SORTED_TOGETHER = 8
 

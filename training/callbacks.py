@@ -85,7 +85,7 @@ class Checkpoints(TrainerCallback):
                 shutil.rmtree(other)
 
 
-class Progress(TrainerCallback):
+class ProgressCallback(TrainerCallback):
     def __init__(self, show: Callable[[int, int], None]) -> None:
         self.show = show
 

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from ..arrays import sigmoid
 from ..data.pairs import Pairs
-from ..data.seen import Seen
+from ..data.training_pairs import TrainingPairs
 from ..evaluation.caveats import NO_BETTER_THAN_YES, goal_caveat
 from ..evaluation.metrics import Answers
 from ..evaluation.report import cross_fit, full_report, plots
 from ..evaluation.thresholds import fit_thresholds, guarantee_report
+from ..kinds.kind_registry import saved_form
 from ..modeling import PairModel
 from ..modeling.tensors import batch_on
-from ..portable.arrays import sigmoid
-from ..portable.certainty import OPEN
-from ..portable.kind_registry import saved_form
+from ..rules.certainty import OPEN
 from ..scoring.backends.pytorch import probe_numbers
 from ..scoring.decision import Decision, length_groups
 from ..scoring.model import ModelScorer
@@ -89,7 +89,7 @@ def _calibrator(whole: Scorer, dev: Pairs, stand_ins: np.ndarray | None) -> tupl
 
 
 def decide_on_dev(
-    scorer: Scorer, dev: Pairs, aim: Decision, seen: Seen, stand_ins: np.ndarray | None = None
+    scorer: Scorer, dev: Pairs, aim: Decision, seen: TrainingPairs, stand_ins: np.ndarray | None = None
 ) -> Metrics:
     """Set the scorer's calibration and thresholds, and return its cross-fitted metrics.
 
@@ -130,7 +130,7 @@ def _no_better_than_yes(dev: Pairs, answers: Answers) -> list[str]:
 
 
 def dev_metrics(
-    scorer: Scorer, dev: Pairs, answers: Answers, final: np.ndarray, truncated: np.ndarray, seen: Seen
+    scorer: Scorer, dev: Pairs, answers: Answers, final: np.ndarray, truncated: np.ndarray, seen: TrainingPairs
 ) -> Metrics:
     """The part of metrics.json that every model has. `answers` are cross-fitted, and `final` is the model's own."""
     decision = scorer.decision

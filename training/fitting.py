@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import nn
 
+from ..arrays import sigmoid
 from ..data.pairs import Pairs, TextPair, as_dataset
 from ..evaluation.metrics import Answers, mean_metrics
+from ..inputs.rarity import rarities
+from ..kinds.kind import targets_of
 from ..modeling import PairModel
-from ..portable.arrays import sigmoid
-from ..portable.kind import targets_of
-from ..portable.rarity import rarities
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
 from ..terminal import note, quiet_libraries
@@ -32,7 +32,7 @@ class Examples(NamedTuple):
     labels: np.ndarray
 
 
-class Place(NamedTuple):
+class RunFolder(NamedTuple):
     """Where a run keeps its checkpoints, and where it logs."""
 
     folder: Path
@@ -68,7 +68,7 @@ def fit(
     train: Examples,
     dev: Pairs,
     recipe: Recipe,
-    place: Place,
+    place: RunFolder,
     kept: Collection[str] = (),
     from_prior: bool = False,
 ) -> dict[str, Any]:

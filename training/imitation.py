@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from transformers import Trainer
 
+from ..inputs.reading import EncoderRow, Reader
+from ..inputs.tokens import Tokens
 from ..modeling import PairModel
-from ..portable.reading import Reader, Row
-from ..portable.tokens import Tokens
 from .arguments import in_safe_precision, run_with_progress, training_arguments
-from .fitting import Place
+from .fitting import RunFolder
 from .recipe import Recipe
 
 _PASSES, _MOST_TOKENS, _RATE_AT_WIDTH_384 = 8, 3_000_000, 2e-3
@@ -50,7 +50,7 @@ class _Imitation(nn.Module):
         self.encoder, self.models = student.backbone, (student, source)
 
     def forward(self, ids: list[Tokens]) -> dict[str, Tensor]:
-        rows, (student, source) = [Row(each, len(each)) for each in ids], self.models
+        rows, (student, source) = [EncoderRow(each, len(each)) for each in ids], self.models
         with torch.no_grad():
             wanted = source.run_encoder(rows).float()
         states, sizes = student.eval().run_encoder(rows).float(), list(map(len, ids))
@@ -58,7 +58,7 @@ class _Imitation(nn.Module):
         return {"loss": _relative_error(states, wanted) + _relative_error(*means)}
 
 
-def imitate(student: PairModel, source: PairModel, texts: Sequence[Tokens], recipe: Recipe, place: Place) -> None:
+def imitate(student: PairModel, source: PairModel, texts: Sequence[Tokens], recipe: Recipe, place: RunFolder) -> None:
     """The word embeddings stay as they are, so no rare word of the texts leaves a mark there."""
     room, size = student.reader.room, student.config.hidden_size
     windows = [text[start : start + room] for text in texts for start in range(0, len(text), room)]

@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import minimize
 from torch import Tensor
 
-from ..portable.kind import Kind
+from ..kinds.kind import Kind
 
 
 def minimise(

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from transformers import TrainerCallback
 
+from ..inputs.rarity import LEAST_TEXTS
 from ..modeling import PairModel
-from ..portable.rarity import LEAST_TEXTS
 
 
 class RareTokensStay(TrainerCallback):

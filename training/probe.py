@@ -5,11 +5,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import torch
 
+from ..arrays import sigmoid
 from ..data.pairs import TextPair
+from ..kinds.kind import Head, Kind
 from ..modeling import PairModel
-from ..portable.arrays import sigmoid
-from ..portable.details import CONFLICTS
-from ..portable.kind import Head, Kind
 from ..scoring.backends.pytorch import probe_numbers, standardise
 from ..scoring.model import ModelScorer
 from .linear import fit_linear, out_of_fold, summed_loss
@@ -31,7 +30,8 @@ def _sample(targets: np.ndarray, count: int, seed: int) -> np.ndarray:
 def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.ndarray, seed: int) -> np.ndarray:
     """Some rows for each conflict and head. A plain sample has too few to challenge the prior."""
     order = np.random.default_rng(seed).permutation(len(pairs))[:_PAIRS_SEARCHED]
-    has = scorer.prepare([pairs[row] for row in order]).details(range(len(order)))[:, : len(CONFLICTS) : 2] > 0.5
+    close = [at for at, name in enumerate(scorer.settings.details) if name.endswith(", close")]
+    has = scorer.prepare([pairs[row] for row in order]).details(range(len(order)))[:, close] > 0.5
     given = np.unique(~np.isnan(targets[order]), axis=1)
     return np.concatenate([order[found & labelled][:_CONFLICT_PAIRS] for found in has.T for labelled in given.T])
 
@@ -69,16 +69,15 @@ def fit_head(
     if conflicts is None or head.kind.class_names:
         weights = fit_linear(head.kind, inputs, targets, c or choose_c(head.kind, inputs, targets))
     else:
-        inputs, values = inputs[:, : -len(CONFLICTS)], numbers[:, -len(CONFLICTS) :]
-        present = torch.cat(
-            [probe.linear.weight[head.columns.start, : -len(CONFLICTS)], probe.linear.bias[head.columns]]
-        )
+        count = len(conflicts.names)
+        inputs, values = inputs[:, :-count], numbers[:, -count:]
+        present = torch.cat([probe.linear.weight[head.columns.start, :-count], probe.linear.bias[head.columns]])
         prior, c = (
             present.cpu().double().numpy() * from_prior,
             c or (_C_CHOICES[0] if from_prior else choose_c(head.kind, inputs, targets)),
         )
-        fitted, tolerance = fit_with_conflicts(head.kind, inputs, values, targets, c, prior)
-        weights = np.insert(fitted, [-1] * len(CONFLICTS), 0, axis=0)
+        fitted, tolerance = fit_with_conflicts(head.kind, inputs, conflicts.names, values, targets, c, prior)
+        weights = np.insert(fitted, [-1] * count, 0, axis=0)
         conflicts.tolerance[head.columns] = torch.from_numpy(tolerance).to(probe.center)
     probe.linear.weight[head.columns] = torch.from_numpy(weights[:-1].T).to(probe.center)
     probe.linear.bias[head.columns] = torch.from_numpy(weights[-1]).to(probe.center)

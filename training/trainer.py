@@ -12,13 +12,13 @@ from torch.utils.data import DataLoader
 from transformers import Trainer, TrainerCallback, TrainerState, TrainingArguments
 from transformers.trainer import TRAINING_ARGS_NAME
 
-from ..data.seen import Seen
 from ..data.texts import clean
+from ..data.training_pairs import TrainingPairs
 from ..errors import LikewiseError
+from ..inputs.rarity import text_counts
 from ..matcher import Matcher, card_in
 from ..model_cards.publishing import publish
 from ..modeling import PairModel
-from ..portable.rarity import text_counts
 from ..scoring.backends.pytorch import scorer_of
 from .batches import LengthGroupedOrder, PairCollator, WithFiller
 from .methods import METHODS
@@ -136,8 +136,8 @@ class PairTrainer(Trainer):
             # A pickle, which nothing reads.
             (folder / TRAINING_ARGS_NAME).unlink(missing_ok=True)
             if self.train_dataset is not None and not _internal_call:
-                seen = Seen.of([(clean(first), clean(second)) for first, second in self._pairs()])
-                (seen + Seen.load(Path(self.pair_model.name_or_path))).save(folder, None)
+                seen = TrainingPairs.of([(clean(first), clean(second)) for first, second in self._pairs()])
+                (seen + TrainingPairs.load(Path(self.pair_model.name_or_path))).save(folder, None)
         if self.asked.push_to_hub and not _internal_call:
             self.push_to_hub("Model save")
 

@@ -11,8 +11,8 @@ import numpy as np
 from ..data.pairs import Pairs, TextPair
 from ..evaluation.metrics import Answers, paired_gain
 from ..evaluation.thresholds import best_f1_threshold
-from ..portable.kind import heads_of
-from ..portable.yes_no import YesNo
+from ..kinds.kind import heads_of
+from ..kinds.yes_no import YesNo
 
 _MOST_PAIRS = 500
 

@@ -29,7 +29,7 @@ def link(
     ] = None,
     threshold: Annotated[
         float | None,
-        Option(min=0, max=1, help="The least probability of a link. Default: 0.5, or for texts the model's own."),
+        Option(min=0, max=1, help="The least probability of a link. Default: the one for the best F1."),
     ] = None,
     **flags: Any,
 ) -> None:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from ..errors import LikewiseError
-from ..portable.kind_registry import FLAGGED_KINDS, KINDS
+from ..kinds.kind_registry import FLAGGED_KINDS, KINDS
 from ..training.recipe import Recipe
 
 Model = Annotated[str, Argument(help="A model, ensemble or export: a folder or a Hub id.")]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind_registry import YES_NO
+from ..kinds.kind_registry import YES_NO
 from ..tables import names
 from ..tables.columns import Columns
 from ..tables.options import ReadOptions

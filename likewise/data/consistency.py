@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind import Kind
-from ..portable.yes_no import YesNo
+from ..kinds.kind import Kind
+from ..kinds.yes_no import YesNo
 from ..terminal import note
 from .pairs import Pairs
-from .seen import Seen
+from .training_pairs import TrainingPairs
 
 LEAST_OF_A_CLASS = 4
 
@@ -79,7 +79,7 @@ def findings(pairs: Pairs, found: Faults) -> list[str]:
     ]
 
 
-def pairs_to_score(pairs: Pairs, seen: Seen, implies: Sequence[Rule] = (), symmetric: bool = True) -> Pairs:
+def pairs_to_score(pairs: Pairs, seen: TrainingPairs, implies: Sequence[Rule] = (), symmetric: bool = True) -> Pairs:
     """The pairs that may count towards a score: not `seen` in training, not contradicted, and each once."""
     unseen = pairs.select(np.flatnonzero(~seen.was_trained_on(pairs.texts)))
     if len(unseen) < len(pairs):

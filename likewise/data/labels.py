@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind import Kind
-from ..portable.kind_registry import YES_NO, kind_class
+from ..kinds.kind import Kind
+from ..kinds.kind_registry import YES_NO, kind_class
 from ..tables import names
 from ..tables.columns import Columns
 from ..tables.options import listed

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind import Kind
+from ..kinds.kind import Kind
 from ..tables.columns import Columns
 from ..tables.options import ReadOptions, listed
 from ..tables.sources import as_sources, open_table

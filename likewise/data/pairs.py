@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind import BLANK, Head, Kind, heads_of
-from ..portable.yes_no import YesNo
+from ..kinds.kind import BLANK, Head, Kind, heads_of
+from ..kinds.yes_no import YesNo
 from ..tables.names import are_one_head
 from ..terminal import note
 from .texts import pair_key

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import Pairs, TextPair
-from ..data.seen import Seen
-from ..portable.arrays import sigmoid
+from ..data.training_pairs import TrainingPairs
 from ..scoring.decision import Decision, length_groups
 from ..scoring.protocol import score_both_orders
 from ..scoring.scorer import Scorer
@@ -57,7 +57,9 @@ def _mistakes(pairs: Pairs, answers: Answers) -> list[dict[str, Any]]:
     return [mistake for _, mistake in sorted(found, key=lambda each: -each[0])[:_MISTAKES]]
 
 
-def evaluate(scorer: Scorer, decision: Decision, pairs: Pairs, seen: Seen, against: Scorer | None) -> dict[str, Any]:
+def evaluate(
+    scorer: Scorer, decision: Decision, pairs: Pairs, seen: TrainingPairs, against: Scorer | None
+) -> dict[str, Any]:
     answers, truncated = answer(scorer, pairs, decision)
     report = full_report(pairs, answers, truncated, seen)
     report |= {"size_mb": round(scorer.size() / 1e6, 1), "latency_ms": _latency(scorer, pairs.texts)}

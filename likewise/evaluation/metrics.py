@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..portable.kind import Head, Statistic
+from ..kinds.kind import Head, Statistic
 from ..scoring.decision import Decision
 
 Figure = dict[str, float]

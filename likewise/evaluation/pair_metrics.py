@@ -9,8 +9,8 @@ import numpy as np
 
 # Absolute, because evaluate.load copies this file.
 from likewise.evaluation.metrics import Answers, measure
-from likewise.portable.kind import heads_of
-from likewise.portable.yes_no import YesNo
+from likewise.kinds.kind import heads_of
+from likewise.kinds.yes_no import YesNo
 
 
 class PairMetrics(evaluate.Metric):

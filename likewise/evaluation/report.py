@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..data.pairs import Pairs
-from ..data.seen import Seen
 from ..data.splitting import fold_numbers
+from ..data.training_pairs import TrainingPairs
 from ..scoring.decision import LENGTH_GROUPS, length_groups
 from .metrics import Answers, measure
 
@@ -35,7 +35,7 @@ def _lookalikes(pairs: Pairs, verdicts: np.ndarray) -> dict[str, int]:
     return {"labelled_no": int(traps.sum()), "called_yes": int((traps & (verdicts == 1)).sum())}
 
 
-def full_report(pairs: Pairs, answers: Answers, truncated: np.ndarray, seen: Seen) -> dict[str, Any]:
+def full_report(pairs: Pairs, answers: Answers, truncated: np.ndarray, seen: TrainingPairs) -> dict[str, Any]:
     report, groups = measure(pairs.outputs, answers, pairs.labels), length_groups(pairs.texts)
     by_group = {}
     for number in np.unique(groups):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..portable.arrays import logit, sigmoid
+from ..arrays import logit, sigmoid
 from ..scoring.decision import LENGTH_GROUPS, Decision
 from .precision import CONFIDENCE, Guarantee, guarantee_precision
 

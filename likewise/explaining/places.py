@@ -6,9 +6,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..portable.details import Extent
-from ..portable.lexicon import HAN
-from ..portable.wording import Wording
+from ..rules.details import Extent
+from ..rules.lexicon import HAN
+from ..rules.parsing import ParsedText
 from ..scoring.model import ModelScorer
 from .explanation import Span
 
@@ -30,9 +30,9 @@ class Placed:
         start, end = self.offsets[self.kept[first]][0], self.offsets[self.kept[last]][1]
         return end - len(self.text[start:end].lstrip()), end
 
-    def of_atoms(self, wording: Wording, extent: Extent, pieces: Sequence[bytes]) -> Span:
+    def of_atoms(self, parsed: ParsedText, extent: Extent, pieces: Sequence[bytes]) -> Span:
         ends = list(accumulate(len(pieces[self.ids[at]]) for at in self.kept))
-        start, end = (len(wording.text[:at].encode()) for at in wording.span(*extent))
+        start, end = (len(parsed.text[:at].encode()) for at in parsed.span(*extent))
         start, end = self._span(bisect_right(ends, start), min(bisect_left(ends, end), len(ends) - 1))
         return start, end
 

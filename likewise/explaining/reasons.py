@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.texts import clean
-from ..portable.certainty import OPEN, SAME
-from ..portable.details import EVIDENCE, Details, Finding
+from ..rules.certainty import OPEN, SAME
+from ..rules.details import EVIDENCE, Details, Finding
 from ..scoring.decision import LENGTH_GROUPS, Decision, length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.prediction import decide
@@ -52,8 +52,8 @@ def _of_finding(finding: Finding, details: Details, sides: Sequence[Placed], pie
     spans = [
         side.of_characters(where)
         if isinstance(where, str)
-        else sorted(side.of_atoms(wording, extent, pieces) for extent in where)
-        for side, wording, where in zip(sides, details.wordings, (finding.first, finding.second), strict=True)
+        else sorted(side.of_atoms(parsed, extent, pieces) for extent in where)
+        for side, parsed, where in zip(sides, details.parsed, (finding.first, finding.second), strict=True)
     ]
     return Evidence(_in_words(finding.kind, sides, spans), *spans)
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.loading import load_pairs
 from ..data.pairs import TextPair
 from ..errors import LikewiseError, require_extra
+from ..inputs.settings import SavedSettings
 from ..matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
-from ..portable.arrays import sigmoid
-from ..portable.settings import SavedSettings
 from ..scoring.backends.onnx import OnnxBackend
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
+from ..inputs.ragged import Side
 from ..modeling import PairModel
-from ..portable.ragged import Side
 from ..scoring.backends.onnx import ENCODER_INPUTS, HEAD_INPUTS
 
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ..arrays import sigmoid
 from ..data.pairs import Edge
-from ..portable.arrays import sigmoid
 from ..records.matching import Matching
 
 _CONSIDERED_FOR_EACH = 50

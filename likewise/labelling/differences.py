@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..portable.lexicon import HAN
 from ..records import normalising
+from ..rules.lexicon import HAN
 from ..tables import names
 
 _WORD = re.compile(rf"([{HAN}]|[^\W{HAN}]+(?:['’.,/-][^\W{HAN}]+)*)")

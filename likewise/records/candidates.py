@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ..portable.ragged import spans
+from ..inputs.ragged import spans
 from ..search import vectors
 from . import tfidf
 

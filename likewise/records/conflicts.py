@@ -6,9 +6,9 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from ..portable.details import PRIORS, Finding, find_conflicts
-from ..portable.lexicon import FUNCTION, Lexicon, lexicon_of, pack
-from ..portable.wording import Wording, read_wording
+from ..rules.details import PRIORS, Finding, find_conflicts
+from ..rules.lexicon import FUNCTION, Lexicon, lexicon_of, pack
+from ..rules.parsing import ParsedText, parse
 from . import normalising
 
 # Two sources give one thing different codes and extra words, so a conflict counts as far as the names otherwise agree.
@@ -24,12 +24,12 @@ def _lexicon() -> Lexicon:
 
 
 @lru_cache(16_384)
-def _wording(text: str) -> Wording:
+def _parsed(text: str) -> ParsedText:
     joined = _LONG_CODE.sub(lambda code: re.sub("[ -]", "", code[0]), text[: normalising.LONGEST_VALUE])
-    return read_wording(joined, _lexicon())
+    return parse(joined, _lexicon())
 
 
-def _counts(finding: Finding, first: Wording) -> bool:
+def _counts(finding: Finding, first: ParsedText) -> bool:
     """The words of a name come in any order, unless a small word such as "to" stands between them."""
     if finding.kind != "order" or isinstance(finding.first, str):
         return finding.kind in KINDS
@@ -41,7 +41,7 @@ def _counts(finding: Finding, first: Wording) -> bool:
 
 def conflicts_between(first: str, second: str) -> dict[str, float]:
     """For each kind that is found, the log of the chance that the two match in spite of it."""
-    one, two = map(_wording, sorted((first, second)))
+    one, two = map(_parsed, sorted((first, second)))
     found = ((each, closeness) for each, closeness in find_conflicts(one, two, _lexicon()) if _counts(each, one))
     return {each.kind: closeness * np.log(PRIORS[each.kind][0]) for each, closeness in found if closeness}
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import Edge
 from ..errors import LikewiseError
 from ..explaining.explanation import Reason, Verdict, verdict_as_html, verdict_as_text
-from ..portable.arrays import sigmoid
 from ..scoring.decision import Threshold
 from ..tables.names import DEFAULT_HEAD
 from . import conflicts

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import StrEnum
 
 from ..errors import LikewiseError
-from ..portable.lexicon import HAN
+from ..rules.lexicon import HAN
 from ..tables import names
 from . import normalising
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..portable.arrays import sigmoid
+from ..arrays import sigmoid
 from .comparisons import COMPARISONS, Level
 from .distinct import DistinctRecords
 from .field_types import FieldType

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import logit, sigmoid
 from ..errors import LikewiseError
-from ..portable.arrays import logit
 from ..scoring.decision import Threshold
 from ..scoring.scorer import Scorer
 from ..search.checkpoint import Checkpoint
@@ -18,7 +18,7 @@ from . import candidates, conflicts, normalising, tfidf
 from .distinct import DistinctRecords
 from .field_types import FieldType
 from .field_weights import FieldWeights
-from .name_evidence import NameEvidence, NameSimilarity, score_of
+from .name_evidence import NameEvidence, NameSimilarity, score_of, threshold_for_best_f1
 from .rivals import Rivals
 
 # The names of the evidence that is no field's.
@@ -97,6 +97,9 @@ class RecordJudge:
         self._weights: FieldWeights | None = None
         self._rivals: Rivals | None = None
         self.evidence = self.weigh(self.pairs)
+        if self.names and not records.is_one_table and job.threshold is None:
+            threshold = threshold_for_best_f1(sigmoid(sum(self.evidence.shares.values(), np.zeros(len(self.pairs)))))
+            self.evidence.cuts[:] = self._cut = float(logit(np.array(threshold)))
 
     def _text_judge(self, scorer: Scorer, texts: Sequence[str], threshold: Threshold) -> TextJudge:
         job = self.job

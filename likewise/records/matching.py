@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import Edge
 from ..data.record_sets import RecordSet
-from ..portable.arrays import sigmoid
 from ..search.linkage import AverageLinkage, numbered
 from ..terminal import note
 from .distinct import DistinctRecords

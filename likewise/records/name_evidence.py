@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..portable.arrays import sigmoid
+from ..arrays import sigmoid
 from ..search.vectors import unit
 from . import normalising, tfidf
 from .distinct import DistinctRecords
@@ -25,10 +25,17 @@ _DECOY_QUANTILE = 0.75
 # The estimate from the decoys counts for half in a table of this many records.
 _ASSUMED_RECORDS = 30
 _ROUNDS = 10
+# Being ahead by this much says most of what being ahead can say.
+_CLEAR_MARGIN = 0.05
+LEADS = ("smaller margin", "larger margin", "both ahead", "one ahead")
 
 
 def _without_legal_form(name: str) -> str:
     return normalising.without_legal_form(normalising.company(name))
+
+
+def _codes(name: str) -> list[str]:
+    return [word.replace(",", "") for word in name.split() if not word.isalpha()]
 
 
 class NameSimilarity:
@@ -44,7 +51,7 @@ class NameSimilarity:
         self.characters, self.vectors = tfidf.character_vectors(names), vectors
         self.context = self.characters if context == names else tfidf.character_vectors(context)
         self.words = tfidf.term_vectors(name.split() for name in names)
-        self.codes = tfidf.term_vectors([word for word in name.split() if not word.isalpha()] for name in names)
+        self.codes = tfidf.term_vectors(map(_codes, names))
 
     def measures(self, pairs: np.ndarray) -> dict[str, np.ndarray]:
         """Cosines by name, with NaN where a record has nothing to compare."""
@@ -66,9 +73,18 @@ def score_of(measures: Mapping[str, np.ndarray]) -> np.ndarray:
     return np.nanmean([values for name, values in measures.items() if name != "words"], axis=0, dtype=float)
 
 
-def margins(scores: np.ndarray, best_rivals: np.ndarray) -> np.ndarray:
-    """(pairs, 2): the smaller margin, and the larger."""
-    return np.sort(scores[:, None] - best_rivals, axis=1)
+def leads(scores: np.ndarray, best_rivals: np.ndarray, many: bool = False) -> np.ndarray:
+    """(pairs, `LEADS`): each pair's smaller and larger margin over its rivals, as they are and then levelling off."""
+    smaller, larger = np.sort(scores[:, None] - best_rivals, axis=1).T
+    # With several partners, a record needn't be the best for its partner, if that partner is the best for it.
+    margins = np.column_stack([np.maximum(smaller, larger.clip(max=0)) if many else smaller, larger])
+    return np.hstack([margins, np.tanh(margins / _CLEAR_MARGIN)])
+
+
+def threshold_for_best_f1(probabilities: np.ndarray) -> float:
+    """Half of the best F1 that these probabilities expect (Lipton and others, 2014). For a few links it is near 0.5."""
+    found = _ASSUMED_RECORDS + np.r_[0, np.sort(probabilities)[::-1].cumsum()]
+    return float((found / (_ASSUMED_RECORDS + np.arange(len(found)) + found[-1])).max())
 
 
 def _solved(function: Callable[[float], float], wanted: float) -> float:
@@ -120,10 +136,7 @@ class NameEvidence:
         return self.weights["bias"] + self.weights["score"] * scores
 
     def _lead(self, scores: np.ndarray, best_rivals: np.ndarray) -> np.ndarray:
-        smaller, larger = margins(scores, best_rivals).T
-        # With several partners, a record needn't be the best for its partner, if that partner is the best for it.
-        smaller = np.maximum(smaller, larger.clip(max=0)) if self.many else smaller
-        return self.weights["smaller margin"] * smaller + self.weights["larger margin"] * larger
+        return leads(scores, best_rivals, self.many) @ np.array([self.weights[name] for name in LEADS])
 
     def shares(self, pairs: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         lead = self._lead(scores, self.rivals.best(pairs)) + self.shift if self.rivals else np.zeros(len(pairs))

@@ -8,7 +8,7 @@ from datetime import datetime
 from functools import cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
-from ..portable.lexicon import folded
+from ..rules.lexicon import folded
 
 LONGEST_VALUE = 1000
 _JOINERS = re.compile(r"(?<=\w)[-/'’](?=\w)")
@@ -38,7 +38,7 @@ _ORDINALS = {
     "seventh": "7th", "eighth": "8th", "ninth": "9th", "tenth": "10th", "eleventh": "11th", "twelfth": "12th",
 }  # fmt: skip
 _STREET_TYPES = {
-    "street": "st", "avenue": "ave", "av": "ave", "road": "rd", "drive": "dr", "boulevard": "blvd", "lane": "ln",
+    "street": "st", "avenue": "ave", "av": "ave", "road": "rd", "drive": "dr", "boulevard": "blvd", "worker": "ln",
     "court": "ct", "place": "pl", "parkway": "pkwy", "highway": "hwy", "square": "sq", "terrace": "ter",
     "circle": "cir", "crescent": "cres", "close": "cl", "trail": "trl", "plaza": "plz", "way": "way",
     "expressway": "expy", "gardens": "gdns", "strasse": "str", "straße": "str",

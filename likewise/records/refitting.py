@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..portable.arrays import sigmoid
+from ..arrays import sigmoid
 from .judge import FORBIDDEN, Evidence
 
 _STEPS = 25

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..portable.ragged import Side, Texts, batches_under, flatten, offsets_of, slices_under, spans
-from ..portable.reading import Reader
-from ..portable.tokens import Tokens
-from .lanes import Job
+from ..inputs.ragged import Side, Texts, batches_under, flatten, offsets_of, slices_under, spans
+from ..inputs.reading import Reader
+from ..inputs.tokens import Tokens
 from .preparing import Prepared
 from .protocol import Backend
+from .workers import Job
 
 # Tokens whose states are held at once.
 _HELD_TOKENS = 200_000
@@ -45,11 +45,11 @@ def _encode(
         return encoded.windows.astype(dtype), np.diff(encoded.window_offsets)
 
     # The longest text is one job, so only the rest can run beside it.
-    lanes, runs = backend.lanes(int(sizes.sum() - sizes.max(initial=0))), np.argsort(-sizes, kind="stable")
+    workers, runs = backend.workers(int(sizes.sum() - sizes.max(initial=0))), np.argsort(-sizes, kind="stable")
     order = runs[:, None] * together + np.arange(together)
-    parts = slices_under(lanes.job_size(int(sizes.sum()), lanes.most_tokens), sizes[runs].tolist())
+    parts = slices_under(workers.job_size(int(sizes.sum()), workers.most_tokens), sizes[runs].tolist())
     nothing = np.empty((0, settings.hidden_size * len(settings.pooling)), dtype), np.zeros(0, dtype=int)
-    done = lanes.run([partial(job, order[part].ravel()) for part in parts], meanwhile)
+    done = workers.run([partial(job, order[part].ravel()) for part in parts], meanwhile)
     windows, counts = map(np.concatenate, zip(nothing, *done, strict=True))
     back = order.ravel().argsort()
     return Texts(ids, states, offsets, windows[spans(offsets_of(counts)[back], counts[back])], offsets_of(counts[back]))
@@ -88,11 +88,11 @@ def compare(
         return head(texts.take(rows[batch, 0]), texts.take(rows[batch, 1]), details(batch))
 
     lengths = texts.lengths(rows)
-    lanes = backend.lanes(int(lengths.sum()) // _HEAD_CHEAPER)
+    workers = backend.workers(int(lengths.sum()) // _HEAD_CHEAPER)
     # Padding about doubles the tokens of a small batch.
-    budget = lanes.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, lanes.most_tokens // _HEAD_CHEAPER))
+    budget = workers.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, workers.most_tokens // _HEAD_CHEAPER))
     batches = list(batches_under(budget, *lengths.T))
-    return np.concatenate(lanes.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
+    return np.concatenate(workers.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
 
 
 def blocks(pairs: Sequence[KeyPair] | Sequence[TextPair], most: int, shares_texts: bool = True) -> Iterator[slice]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import LikewiseError
-from ..portable.kind import Head, Kind, heads_of
-from ..portable.kind_registry import kinds_from, saved_form
+from ..kinds.kind import Head, Kind, heads_of
+from ..kinds.kind_registry import kinds_from, saved_form
 from ..tables.names import are_one_head
 
 LENGTH_GROUPS = ("short-short", "short-long", "long-long")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arrays import logit, sigmoid
 from ..data.pairs import TextPair
-from ..portable.arrays import logit, sigmoid
-from ..portable.formats import CONFIG, ENSEMBLE, FORMAT_VERSION
+from ..formats import CONFIG, ENSEMBLE, FORMAT_VERSION
 from ..storage.layouts import EXPORT, EXPORTS, MEMBER, MODELS
 from .decision import Decision, length_groups
 from .model import ModelScorer

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import LikewiseError, first_line
-from ..portable.formats import CONFIG, ENSEMBLE
+from ..formats import CONFIG, ENSEMBLE
 from ..storage.layouts import ADAPTER_CONFIG, MEMBER, MODULES, TOKENIZER, layout_of_config
 from ..storage.reading import mismatched, read_versioned
 from .backends import DEFAULT_RUNTIME, Placement, backend_module

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..data.pairs import TextPair
 from ..errors import LikewiseError
-from ..portable.certainty import with_known_answers
-from ..portable.joint_reading import reader_for
-from ..portable.kind_registry import saved_form
-from ..portable.ragged import Texts
-from ..portable.tokens import TokenPair, Tokens
+from ..inputs.joint_reading import reader_for
+from ..inputs.ragged import Texts
+from ..inputs.tokens import TokenPair, Tokens
+from ..kinds.kind_registry import saved_form
+from ..rules.certainty import with_known_answers
 from .batching import RunHead, blocks, compare, encode_texts, run_pairs
 from .decision import Decision, Goal
 from .preparing import Prepared

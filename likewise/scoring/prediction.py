@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import TextPair
-from ..portable.arrays import sigmoid
 from .decision import Decision, length_groups
 from .protocol import Scores
 

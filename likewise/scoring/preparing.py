@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..portable.certainty import known_answer_for_texts
-from ..portable.details import DETAILS, DetailReader, read_details
-from ..portable.reading import Reader
-from ..portable.tokens import TokenPair
+from ..inputs.reading import Reader
+from ..inputs.tokens import TokenPair
+from ..rules.certainty import known_answer_for_texts
+from ..rules.details import DetailReader, read_details
 
 Rows = Sequence[int] | np.ndarray
 
@@ -48,7 +48,7 @@ class Prepared:
 
     @property
     def detail_count(self) -> int:
-        return len(DETAILS) if self.detail_reader else 0
+        return len(self.detail_reader.names) if self.detail_reader else 0
 
     def select(self, rows: np.ndarray) -> "Prepared":
         texts = [self.texts[at] for at in rows]

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..portable.details import DetailReader
-from ..portable.ragged import Side
-from ..portable.reading import Row
+from ..inputs.ragged import Side
+from ..inputs.reading import EncoderRow
+from ..rules.details import DetailReader
 from ..storage.layouts import Layout
 from .decision import Decision
-from .lanes import Lanes
+from .workers import Workers
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
@@ -71,10 +71,10 @@ class Backend(Protocol):
     @property
     def detail_reader(self) -> DetailReader | None: ...
 
-    def lanes(self, tokens: int) -> Lanes:
+    def workers(self, tokens: int) -> Workers:
         """How it best takes work of this size."""
 
-    def run_encoder(self, rows: list[Row]) -> np.ndarray:
+    def run_encoder(self, rows: list[EncoderRow]) -> np.ndarray:
         """The states of all rows, end to end."""
 
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..portable.ragged import Texts
+from ..inputs.ragged import Texts
 from ..storage.layouts import Layout
 from .decision import Decision
 from .protocol import Scores

@@ -12,9 +12,9 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from ..errors import LikewiseError
-from ..portable.ragged import slices_under
-from ..portable.tokens import Tokens
-from ..portable.vocabulary import tokenizer_fingerprint
+from ..inputs.ragged import slices_under
+from ..inputs.tokens import Tokens
+from ..inputs.vocabulary import tokenizer_fingerprint
 from ..storage.layouts import TOKENIZER, TOKENIZER_CONFIG, TOKENIZER_FILES
 
 _CHARACTERS_AT_ONCE = 2**18

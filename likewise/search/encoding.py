@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..portable.ragged import offsets_of, slices_under
+from ..inputs.ragged import offsets_of, slices_under
 from ..processes import gathered, my_share
 from ..scoring.protocol import Encoder
 from ..terminal import Tick, counting, note

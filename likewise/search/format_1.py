@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..data.arguments import as_texts
-from ..portable.ragged import Texts
+from ..inputs.ragged import Texts
 from ..scoring.scorer import Scorer
 from ..storage.layouts import INDEX_ARRAYS, INDEX_ROWS, INDEX_VECTORS
 from ..storage.reading import mismatched

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
+from ..arrays import logit, sigmoid
 from ..data.pairs import TextPair
-from ..portable.arrays import logit, sigmoid
 from ..scoring.decision import Decision, length_groups
 from ..scoring.protocol import Scores
 from ..scoring.scorer import Scorer

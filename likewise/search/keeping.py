@@ -10,7 +10,7 @@ from typing import Any
 from ..data.arguments import as_texts
 from ..data.texts import clean
 from ..errors import LikewiseError
-from ..portable.formats import FORMAT_VERSION
+from ..formats import FORMAT_VERSION
 from ..scoring.scorer import Scorer
 from ..storage.layouts import INDEX, INDEX_ABOUT, INDEX_DATABASE, INDEX_MODEL, layout_of
 from ..storage.outputs import PathLike, folder_output

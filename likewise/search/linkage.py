@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import Edge
-from ..portable.arrays import sigmoid
 from ..terminal import counting
 
 # Gives, for (pairs, 2), how far each pair's logit stands above its threshold.

@@ -14,7 +14,7 @@ from ..tables.cells import rounded
 from .collection import Collection
 from .encoding import Vectoriser
 from .filters import Filter
-from .shortlist import reach_for, shortlist
+from .shortlist import shortlist, sizes_for
 from .vectors import nearest_in_blocks
 
 
@@ -98,7 +98,7 @@ def shortlists(
     """For clean queries. A query's own text comes first, if it is there. `lock` is held while rows are read."""
     distinct, chosen = list(dict.fromkeys(queries)), {}
     vectors, owners = Vectoriser(model).stacked(distinct)
-    reaches = [reach_for(query) for query in distinct]
+    reaches = [sizes_for(query) for query in distinct]
     judged = [max(reach.judged, asked.top_k * 3 // 2) for reach in reaches]
     pools = [max(2 * count, reach.pool) for count, reach in zip(judged, reaches, strict=True)]
     pool = max(asked.candidates, asked.top_k) if asked.candidates else max(pools, default=0)

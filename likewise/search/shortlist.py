@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.languages import ENGLISH, language_of
-from ..portable.lexicon import HAN
+from ..rules.lexicon import HAN
 
 # A word, or two neighbouring Chinese characters.
 _TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
 _CHARACTERS_READ = 2000
 
 
-class Reach(NamedTuple):
+class ShortlistSizes(NamedTuple):
     """How many of the nearest texts are looked at, how many the model judges, and what shared terms weigh."""
 
     pool: int
@@ -24,13 +24,13 @@ class Reach(NamedTuple):
     overlap_weight: float
 
 
-def reach_for(query: str) -> Reach:
+def sizes_for(query: str) -> ShortlistSizes:
     """Outside English, vectors blur the names that decide, and in Chinese most of all."""
     if re.search(f"[{HAN}]", query):
-        return Reach(4096, 96, 4.0)
+        return ShortlistSizes(4096, 96, 4.0)
     # Loading the identifier would double the time of a search command, so plain letters pass for English.
     is_english = all(letter.isascii() for letter in query if letter.isalpha()) or language_of(query) == ENGLISH
-    return Reach(200, 16, 0.5) if is_english else Reach(1000, 24, 0.5)
+    return ShortlistSizes(200, 16, 0.5) if is_english else ShortlistSizes(1000, 24, 0.5)
 
 
 def _terms(text: str) -> set[str]:
@@ -43,8 +43,8 @@ def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int,
         return list(range(len(texts)))
     terms = _terms(query)
     shared = [terms & _terms(text) for text in texts]
-    holders = Counter(term for each in shared for term in each)
-    weights = {term: math.log((len(texts) + 1) / (holders[term] + 0.5)) for term in terms}
+    frequencies = Counter(term for each in shared for term in each)
+    weights = {term: math.log((len(texts) + 1) / (frequencies[term] + 0.5)) for term in terms}
     overlaps = np.array([math.fsum(map(weights.__getitem__, each)) for each in shared]) / (
         math.fsum(weights.values()) or 1
     )

@@ -87,7 +87,8 @@ def judged_edges(pairs: np.ndarray, closeness: np.ndarray, matches: Matches, is_
     pairs, closeness = pairs[is_pair], closeness[is_pair]
     edges = _Edges(pairs, closeness, matches)
     most_retried = max(_LEAST_RETRIED, len(pairs) // _PAIRS_FOR_EACH_RETRIED)
-    floor, close = (_ALWAYS_JUDGED, _ALWAYS_JUDGED) if is_quick else _limits(edges)
+    floor, close = _limits(edges)
+    floor = close if is_quick else floor
     loose = np.flatnonzero((closeness >= floor) & (closeness < close))
     loose = loose[np.lexsort([-closeness[loose], pairs[loose, 0]])]
     certain, askers = edges.unjudged(edges.of_pair[closeness >= close]), pairs[loose, 0]

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..terminal import Tick, counting
 
-# Up to here, comparing with every vector is about as quick as sorting them into cells, and misses none.
+# Up to here, comparing with every vector is about as quick as sorting them into lists, and misses none.
 EXACT_UP_TO = 20_000
 _SCORES_AT_ONCE, _QUERIES_AT_ONCE, _FEW_QUERIES, _LEAST_QUERIES = 2**22, 250_000, 8, 64
-_CELLS_PER_ROOT, _SAMPLED_PER_CELL, _ROUNDS, _VISITED = 2, 40, 6, 32
+_LISTS_PER_ROOT, _SAMPLED_PER_LIST, _ROUNDS, _PROBES = 2, 40, 6, 32
 # Up to here, a pass for each neighbour is quicker than one partition.
 _TAKEN_ONE_BY_ONE = 12
 
@@ -58,22 +58,22 @@ def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.nda
     return np.concatenate(keys), np.concatenate(cosines)
 
 
-def _grouped(cells: np.ndarray, count: int) -> list[np.ndarray]:
-    """For each cell, the rows of `cells` that name it."""
-    rows = (cells.argsort(axis=None, kind="stable") // cells.shape[1]).astype(np.int32)
-    return np.split(rows, np.bincount(cells.ravel(), minlength=count).cumsum()[:-1])
+def _grouped(lists: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each list, the rows of `lists` that name it."""
+    rows = (lists.argsort(axis=None, kind="stable") // lists.shape[1]).astype(np.int32)
+    return np.split(rows, np.bincount(lists.ravel(), minlength=count).cumsum()[:-1])
 
 
-def _cells(known: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-    """Each cell's centre and members, by k-means on a sample that is the same every time."""
-    count = min(len(known), round(_CELLS_PER_ROOT * len(known) ** 0.5))
-    sample = unit(known[np.random.default_rng(0).permutation(len(known))[: count * _SAMPLED_PER_CELL]])
+def _inverted_lists(known: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each list's centre and members, by k-means on a sample that is the same every time."""
+    count = min(len(known), round(_LISTS_PER_ROOT * len(known) ** 0.5))
+    sample = unit(known[np.random.default_rng(0).permutation(len(known))[: count * _SAMPLED_PER_LIST]])
     centres = sample[:count].copy()
     for _ in range(_ROUNDS):
-        for cell, members in enumerate(_grouped(_exactly(centres, sample, 1)[0], count)):
-            centres[cell] = sample[members].mean(0) if len(members) else centres[cell]
-    cells = _grouped(_exactly(centres, known, 1)[0], count)
-    return centres[[len(members) > 0 for members in cells]], [members for members in cells if len(members)]
+        for at, members in enumerate(_grouped(_exactly(centres, sample, 1)[0], count)):
+            centres[at] = sample[members].mean(0) if len(members) else centres[at]
+    lists = _grouped(_exactly(centres, known, 1)[0], count)
+    return centres[[len(members) > 0 for members in lists]], [members for members in lists if len(members)]
 
 
 class _Best:
@@ -100,15 +100,15 @@ class _Best:
         return (self.products / lengths.clip(1e-12)[:, None]).clip(-1)
 
 
-def _by_cells(known: np.ndarray, queries: np.ndarray, count: int, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
-    """An inverted file. The queries that visit a cell do so together, so that the work is large matrix products."""
-    (centres, cells), best = _cells(known), _Best(queries, count)
+def _by_inverted_file(known: np.ndarray, queries: np.ndarray, count: int, tick: Tick) -> tuple[np.ndarray, np.ndarray]:
+    """IVF. The queries that visit a list do so together, so that the work is large matrix products."""
+    (centres, lists), best = _inverted_lists(known), _Best(queries, count)
     for start in range(0, len(queries), _QUERIES_AT_ONCE):
-        visited, closeness = _exactly(centres, queries[start : start + _QUERIES_AT_ONCE], min(_VISITED, len(cells)))
+        visited, closeness = _exactly(centres, queries[start : start + _QUERIES_AT_ONCE], min(_PROBES, len(lists)))
         visited = np.take_along_axis(visited, (-closeness).argsort(1), axis=1)
-        # After its nearest cells, a query finds little that is better.
+        # After its nearest lists, a query finds little that is better.
         for turn in np.hsplit(visited, [2]):
-            for members, visitors in zip(cells, _grouped(turn, len(cells)), strict=True):
+            for members, visitors in zip(lists, _grouped(turn, len(lists)), strict=True):
                 vectors, step = unit(known[members]), max(_LEAST_QUERIES, _SCORES_AT_ONCE // len(members))
                 for first in range(0, len(visitors), step):
                     best.offer(start + visitors[first : first + step], members, vectors)
@@ -128,7 +128,7 @@ def nearest(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndar
         blocks = np.array_split(np.arange(len(known)), -(-len(known) // EXACT_UP_TO))
         return nearest_in_blocks([(known[rows[0] : rows[-1] + 1], rows) for rows in blocks], queries, count)
     with counting("Finding neighbours", "vector", len(queries)) as tick:
-        return _by_cells(known, queries, count, tick)
+        return _by_inverted_file(known, queries, count, tick)
 
 
 def nearest_in_blocks(

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..portable.ragged import slices_under
+from ..inputs.ragged import slices_under
 from ..scoring.protocol import Judge, Scores
 
 # A large request goes in parts of this size, so that small ones get their turn in between.

@@ -66,7 +66,7 @@ class Search(Deciding):
     )
 
 
-class Row(BaseModel):
+class NewRow(BaseModel):
     """Any other key is one of the row's fields."""
 
     model_config = ConfigDict(extra="allow")
@@ -76,4 +76,4 @@ class Row(BaseModel):
 
 class Add(BaseModel):
     model_config = ConfigDict(extra="forbid")
-    rows: list[Row] = Field(description="Each has a text, perhaps an id, and any other fields.")
+    rows: list[NewRow] = Field(description="Each has a text, perhaps an id, and any other fields.")

@@ -12,10 +12,10 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.middleware import Middleware
 
 from .. import __version__
+from ..arrays import logit
 from ..data.arguments import as_pairs
 from ..index import Index
 from ..matcher import Matcher
-from ..portable.arrays import logit
 from ..scoring.decision import Threshold
 from ..scoring.prediction import Prediction, decide
 from .batching import Worker

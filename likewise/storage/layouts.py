@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ..portable.formats import BI_ENCODER, CARD, CONFIG, CROSS_ENCODER, ENSEMBLE, METRICS, PLOT, STALE
+from ..formats import BI_ENCODER, CARD, CONFIG, CROSS_ENCODER, ENSEMBLE, METRICS, PLOT, STALE
 
 RECIPE = "recipe.yaml"
 # Private. The underscore also keeps it out of what transformers' own Trainer uploads.
@@ -17,7 +17,7 @@ TOKENIZER, TOKENIZER_CONFIG = "tokenizer.json", "tokenizer_config.json"
 TOKENIZER_FILES = (TOKENIZER, TOKENIZER_CONFIG, "special_tokens_map.json", "added_tokens.json", "vocab.txt")
 ENCODER_GRAPH, HEAD_GRAPH = "encoder.onnx", "head.onnx"
 TABLES = "word_tables.gz"
-# An export's copy of `portable`, for those who run its graphs themselves.
+# An export's copy of the code that reads a pair, for those who run its graphs themselves.
 READING_CODE = "pair_reading"
 MEMBER = "member-{}"
 MODULES = "modules.json"

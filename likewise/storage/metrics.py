@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, TypedDict
 
-from ..portable.formats import METRICS
+from ..formats import METRICS
 from .reading import mismatched
 
 Section = dict[str, Any]

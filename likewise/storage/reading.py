@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import LikewiseError, first_line
-from ..portable.formats import CARD, FORMAT_VERSION
+from ..formats import CARD, FORMAT_VERSION
 from .layouts import ENCODER_GRAPH, HEAD_GRAPH, TABLES
 from .outputs import PathLike
 from .staging import found_again

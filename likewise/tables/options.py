@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from ..errors import LikewiseError
-from ..portable.kind_registry import FLAGGED_KINDS
+from ..kinds.kind_registry import FLAGGED_KINDS
 
 MAX_TEXT_CHARACTERS = 1_000_000
 MAX_ROW_CHARACTERS = 4_000_000

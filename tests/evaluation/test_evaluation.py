@@ -11,8 +11,8 @@ from likewise.evaluation import pair_metrics
 from likewise.evaluation.metrics import Answers, mean_metrics, measure, paired_gain
 from likewise.evaluation.report import cross_fit
 from likewise.evaluation.thresholds import best_f1_threshold, fit_thresholds
-from likewise.portable.kind import heads_of
-from likewise.portable.yes_no import YesNo
+from likewise.kinds.kind import heads_of
+from likewise.kinds.yes_no import YesNo
 from likewise.scoring.decision import Decision, length_groups
 from likewise.training.linear import fit_calibration
 

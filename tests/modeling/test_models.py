@@ -7,11 +7,11 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoTokenizer
 
 from likewise import Matcher
+from likewise.inputs.joint_reading import share
+from likewise.inputs.ragged import Side, batches_under
 from likewise.modeling import ARCHITECTURES, BiEncoderForSequenceClassification, base
 from likewise.modeling.evidence import order_evidence, text_cosine, token_evidence
 from likewise.modeling.fast_layers import dropout, linear
-from likewise.portable.joint_reading import share
-from likewise.portable.ragged import Side, batches_under
 from tests.tiny import HEADLINES, PAIRS, run_python, save_backbone
 
 AWKWARD = [

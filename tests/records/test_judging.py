@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from likewise import LikewiseError, Matcher
-from likewise.portable.arrays import sigmoid
+from likewise.arrays import sigmoid
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 SHOP, SUPPLIER = EXAMPLES / "shop.csv", EXAMPLES / "supplier.csv"

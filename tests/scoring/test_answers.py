@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import likewise
 from likewise import LikewiseError, Matcher
-from likewise.portable.yes_no import YesNo
+from likewise.kinds.yes_no import YesNo
 from likewise.scoring.decision import Decision
 from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, WORDS
 
@@ -104,7 +104,7 @@ def test_each_distinct_text_is_encoded_once(trained, monkeypatch):
 def test_scoring_in_blocks_changes_nothing(matcher, monkeypatch):
     expected = matcher.predict(PAIRS).probabilities
     monkeypatch.setattr("likewise.scoring.batching._HELD_TOKENS", 200)
-    monkeypatch.setattr("likewise.scoring.backends.pytorch._TOKENS_IN_ONE_LANE", 50)
+    monkeypatch.setattr("likewise.scoring.backends.pytorch._TOKENS_FOR_ONE_WORKER", 50)
     np.testing.assert_allclose(matcher.predict(PAIRS).probabilities, expected, atol=1e-4)
 
 

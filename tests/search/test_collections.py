@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from likewise import Index, LikewiseError, Matcher
-from likewise.search.shortlist import reach_for, shortlist
+from likewise.search.shortlist import shortlist, sizes_for
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 QUERIES = ["storm leaves homes without power", "interest rates rise"]
@@ -34,7 +34,7 @@ def test_search_encodes_only_a_few_candidates(trained, monkeypatch):
 
 def test_in_chinese_shared_rare_words_outweigh_a_blurred_cosine():
     texts, cosines = ["今天的天气很好", "明天的天气不错", "菅义伟再表决心：一定举办奥运"], np.array([0.7, 0.6, 0.3])
-    assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1, reach_for("日本").overlap_weight) == [2]
+    assert shortlist("日本首相菅义伟：一定举办奥运", texts, cosines, 1, sizes_for("日本").overlap_weight) == [2]
 
 
 def test_a_query_is_judged_against_more_texts_where_vectors_guide_less_whatever_its_batch(matcher, monkeypatch):

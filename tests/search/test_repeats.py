@@ -37,9 +37,9 @@ def spellings(text, count):
 
 
 def test_two_wordings_in_many_letter_cases_are_one_cluster(bi):
-    wordings = HEADLINES[0], f"{HEADLINES[0]} today"
-    assert bi.predict(wordings).matches.all()
-    assert set(bi.dedupe([text for wording in wordings for text in spellings(wording, 250)])) == {0}
+    parsed = HEADLINES[0], f"{HEADLINES[0]} today"
+    assert bi.predict(parsed).matches.all()
+    assert set(bi.dedupe([text for wording in parsed for text in spellings(wording, 250)])) == {0}
 
 
 def test_near_repeats_are_one_cluster_after_linear_work(bi, monkeypatch):
@@ -140,7 +140,7 @@ def test_quick_judges_fewer_pairs_and_still_joins_close_copies(bi, monkeypatch):
     texts, counts, real = [*HEADLINES, *(f"{text} today" for text in HEADLINES[::9])], [], TextJudge._scores
     monkeypatch.setattr(TextJudge, "_scores", lambda self, *given: counts.append(len(given[0])) or real(self, *given))
     quick, judged = bi.dedupe(texts, threshold=0.8, quick=True), sum(counts)
-    assert np.mean(quick[len(HEADLINES) :] == quick[: len(HEADLINES) : 9]) > 0.9
+    assert quick[len(HEADLINES) :].tolist() == quick[: len(HEADLINES) : 9].tolist()
     assert len(set(quick)) >= len(set(bi.dedupe(texts, threshold=0.8)))
     assert 0 < judged < (sum(counts) - judged) / 2
     with pytest.raises(LikewiseError, match="one column of texts"):

@@ -9,8 +9,8 @@ from transformers import AutoModel, AutoTokenizer
 
 import likewise
 from likewise import Index, Matcher
+from likewise.formats import FORMAT_VERSION
 from likewise.modeling import ARCHITECTURES
-from likewise.portable.formats import FORMAT_VERSION
 from likewise.scoring.backends.pytorch import scorer_of
 from tests.tiny import FIXTURES, PAIRS, TRAIN
 

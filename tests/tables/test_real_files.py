@@ -85,8 +85,8 @@ def test_commas_in_lines_without_a_header_stay_in_the_texts(indexed):
 
 
 def test_a_first_line_that_may_be_a_header_is_asked_about(indexed):
-    assert "--header or --no-header" in indexed(["Wording", *TEXTS])[1]
-    assert indexed(["Wording", *TEXTS], "texts.csv", "--header")[0].texts == TEXTS
+    assert "--header or --no-header" in indexed(["ParsedText", *TEXTS])[1]
+    assert indexed(["ParsedText", *TEXTS], "texts.csv", "--header")[0].texts == TEXTS
 
 
 def save_book(file, sheets):

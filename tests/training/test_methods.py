@@ -10,13 +10,13 @@ from torch.distributions import Bernoulli, kl_divergence
 import likewise
 from likewise import Matcher, Recipe, read_pairs
 from likewise.data.pairs import Pairs
+from likewise.inputs.ragged import Side
+from likewise.kinds.kind import heads_of
+from likewise.kinds.yes_no import YesNo
 from likewise.modeling import ARCHITECTURES
 from likewise.modeling.coattention import CoAttention
 from likewise.modeling.evidence import alignment, token_cosines
 from likewise.modeling.losses import summed_loss
-from likewise.portable.kind import heads_of
-from likewise.portable.ragged import Side
-from likewise.portable.yes_no import YesNo
 from likewise.training.arguments import training_arguments
 from likewise.training.batches import PairCollator
 from likewise.training.methods import CrossLabelling, RDrop, Replay, Swapping

@@ -9,8 +9,8 @@ from sklearn.metrics import average_precision_score
 
 import likewise
 from likewise import LikewiseError, Matcher, Recipe, read_pairs
-from likewise.data.seen import Seen
 from likewise.data.splitting import fold_numbers, hold_out
+from likewise.data.training_pairs import TrainingPairs
 from likewise.tables.options import ReadOptions
 from likewise.training import fitting
 from likewise.training.batches import LengthGroupedOrder
@@ -125,7 +125,7 @@ def test_faulty_pairs_are_reported_and_never_scored(tmp_path, caplog):
     sound = [list(row.values()) for row in read_rows(DEV)]
     faults = [ROWS[0], sound[0], ["x", "y", 1, 1], ["Y", "x", 0, 0], ["p", "q", 0, 1]]
     dev = write_rows(tmp_path / "dev.csv", [HEADER, *sound, *faults])
-    splits = prepare(TRAIN, dev, dev, ReadOptions(), Recipe(implies=["event:topic"]), {}, Seen())
+    splits = prepare(TRAIN, dev, dev, ReadOptions(), Recipe(implies=["event:topic"]), {}, TrainingPairs())
     assert splits.dev.texts == read_pairs(DEV).texts
     assert len(splits.replay) == 4
     for finding in (

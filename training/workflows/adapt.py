@@ -13,16 +13,16 @@ from torch.nn.functional import cross_entropy
 from transformers import DataCollatorForLanguageModeling, PreTrainedModel, Trainer, set_seed
 
 from ...data.records import all_texts
-from ...data.seen import Seen
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
+from ...inputs.rarity import text_counts
+from ...inputs.tokens import split_evenly
+from ...kinds.kind import BLANK
 from ...modeling.backbone import load_backbone
 from ...modeling.checkpoint import share_weights
 from ...modeling.packed import longest_row
 from ...modeling.sentence_encoder import SentenceEncoder, encoder_folder
 from ...modeling.tokenization import for_pairs, load_tokenizer, special_ids
-from ...portable.kind import BLANK
-from ...portable.rarity import text_counts
-from ...portable.tokens import split_evenly
 from ...scoring.tokenizer import TextTokenizer
 from ...storage.layouts import ADAPTATION, BACKBONE, MODULES, SENTENCE_FILES
 from ...storage.outputs import PathLike, folder_output
@@ -145,6 +145,6 @@ def adapt(
                 share_weights(folder)
                 tokenizer.save(folder)
                 _copy_sentence_files(source, folder)
-                (Seen.of([], texts) + seen_by_backbone(recipe.backbone)).save(folder, None)
+                (TrainingPairs.of([], texts) + seen_by_backbone(recipe.backbone)).save(folder, None)
                 (folder / ADAPTATION).write_text(json.dumps(figures, indent=2), encoding="utf-8")
     return figures

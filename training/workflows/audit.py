@@ -15,8 +15,8 @@ from ...data.splitting import fold_numbers
 from ...errors import LikewiseError
 from ...explaining.explanation import in_words
 from ...explaining.reasons import conflicts_in_words
+from ...kinds.yes_no import YesNo
 from ...matcher import Matcher, matcher_for
-from ...portable.yes_no import YesNo
 from ...scoring.backends.pytorch import probe_numbers
 from ...storage.outputs import PathLike
 from ...tables.options import ReadOptions

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import LikewiseError
+from ...inputs.settings import Settings
+from ...kinds.kind import Kind
 from ...matcher import Matcher
 from ...modeling import ARCHITECTURES
 from ...modeling.base import head_settings
-from ...portable.kind import Kind
-from ...portable.settings import Settings
 from ...scoring.backends.pytorch import TorchBackend
 from ...scoring.model import ModelScorer
 from ...storage.metrics import Section

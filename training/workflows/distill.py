@@ -10,9 +10,10 @@ from transformers import set_seed
 from ...data.consistency import pairs_to_score, require_variety
 from ...data.loading import load_pairs
 from ...data.pairs import Pairs
-from ...data.seen import Seen
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
 from ...evaluation.evaluating import answer
+from ...inputs.rarity import LEAST_TEXTS
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES, PairModel
@@ -20,7 +21,6 @@ from ...modeling.backbone import load_backbone
 from ...modeling.configuration import encoder_config_from
 from ...modeling.sentence_encoder import SentenceEncoder, encoder_folder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
-from ...portable.rarity import LEAST_TEXTS
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.model import ModelScorer
 from ...search.vectors import nearest, unit
@@ -162,7 +162,7 @@ def distill(
             held_out, facts["dev_labels"] = _labelled_by(teacher, held_out), "teacher"
         # With no other pairs to measure on, those that the teacher trained on serve, and the figures say so.
         has_fresh = (~teacher.seen.was_trained_on(held_out.texts)).mean() > 0.5
-        seen = Seen.of(train.texts) + (teacher.seen if has_fresh else Seen())
+        seen = TrainingPairs.of(train.texts) + (teacher.seen if has_fresh else TrainingPairs())
         held_out = pairs_to_score(held_out, seen, decision.implies, recipe.symmetric)
         require_variety(held_out, 1, "dev")
         set_seed(recipe.seed)

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...arrays import sigmoid
 from ...data.consistency import require_variety
 from ...data.pairs import Pairs
-from ...data.seen import Seen
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
 from ...evaluation.metrics import Answers, mean_metrics, paired_gain
 from ...evaluation.report import cross_fit
 from ...evaluation.thresholds import fit_thresholds
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
-from ...portable.arrays import sigmoid
 from ...scoring.decision import Decision, Goal, length_groups
 from ...scoring.ensemble import RULES, EnsembleScorer
 from ...scoring.protocol import Scores, score_both_orders
@@ -89,12 +89,17 @@ class _Committee:
 
 
 def combine(
-    matchers: Sequence[Matcher], dev: Pairs, rule: str, goal: Goal, search: bool = True, seen: Seen | None = None
+    matchers: Sequence[Matcher],
+    dev: Pairs,
+    rule: str,
+    goal: Goal,
+    search: bool = True,
+    seen: TrainingPairs | None = None,
 ) -> Matcher:
     scorers = [matcher.scorer for matcher in matchers]
     blank, seen = (
         replace(scorers[0].decision, goal=goal),
-        seen or reduce(Seen.__add__, (each.seen for each in matchers)),
+        seen or reduce(TrainingPairs.__add__, (each.seen for each in matchers)),
     )
     columns = [scorer.decision.columns_for(blank) for scorer in scorers]
 

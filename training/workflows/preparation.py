@@ -10,10 +10,10 @@ import numpy as np
 from ...data.consistency import LEAST_OF_A_CLASS, find_faults, findings, pairs_to_score, parse_implies, require_variety
 from ...data.loading import load_pairs, load_parts
 from ...data.pairs import Pairs
-from ...data.seen import Seen
 from ...data.splitting import hold_out
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
-from ...portable.kind import Kind
+from ...kinds.kind import Kind
 from ...storage.metrics import Metrics
 from ...tables.options import ReadOptions
 from ...terminal import note
@@ -61,7 +61,13 @@ def _training_pairs(data: Any, options: ReadOptions, known: Mapping[str, Kind]) 
 
 
 def prepare(
-    data: Any, dev: Any, replay: Any, options: ReadOptions, recipe: Recipe, known: Mapping[str, Kind], seen: Seen
+    data: Any,
+    dev: Any,
+    replay: Any,
+    options: ReadOptions,
+    recipe: Recipe,
+    known: Mapping[str, Kind],
+    seen: TrainingPairs,
 ) -> Splits:
     """`known` has the heads of the model that the run starts from, and `seen` what its weights have seen."""
     pairs = _training_pairs(data, options, known)
@@ -78,7 +84,7 @@ def prepare(
         train = replace(train + pairs.select(np.flatnonzero(is_old)), other_kinds=pairs.kinds)
     else:
         train, held_out = train_and_dev(pairs, dev, options, recipe.seed)
-    held_out = pairs_to_score(held_out, seen + Seen.of(train.texts), implies, recipe.symmetric)
+    held_out = pairs_to_score(held_out, seen + TrainingPairs.of(train.texts), implies, recipe.symmetric)
     require_variety(held_out, 1, "dev", labelled)
     second = None if replay is None else load_pairs(replay, options, pairs.kinds).without(held_out)
     return Splits(train, held_out, second, implies)

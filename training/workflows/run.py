@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ...arrays import sigmoid
 from ...data.pairs import Pairs
-from ...data.seen import Seen
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
 from ...matcher import Matcher
-from ...portable.arrays import sigmoid
 from ...processes import processes
 from ...scoring.decision import Decision
 from ...scoring.model import ModelScorer
@@ -24,7 +24,7 @@ from ...storage.staging import OWNER_ONLY, full_disk_reported, new_file
 from ...tables.options import listed
 from ..arguments import Logging
 from ..deciding import decide_on_dev
-from ..fitting import Examples, Place, fit
+from ..fitting import Examples, RunFolder, fit
 from ..recipe import Recipe
 
 
@@ -63,7 +63,7 @@ def _check_unfinished(folder: Path, run: dict[str, Any], resume: bool, overwrite
 @contextmanager
 def workspace(
     output: FolderOutput, run: dict[str, Any], resume: bool, overwrite: bool, report_to: Any
-) -> Iterator[Place]:
+) -> Iterator[RunFolder]:
     """`run` says what is being trained, so that no other run is resumed. The folder stays only if it holds work."""
     folder, logs = (output.path.with_name(f"{output.path.name}.{purpose}") for purpose in ("checkpoints", "logs"))
     team, logging = processes(), Logging([name for name in listed(report_to) if name != "none"], logs).check()
@@ -78,7 +78,7 @@ def workspace(
     team.wait_for_everyone()
     try:
         with full_disk_reported(folder):
-            yield Place(folder, logging)
+            yield RunFolder(folder, logging)
     except BaseException:
         if team.is_main_process and not _has_work(folder):
             _clear(folder)
@@ -110,15 +110,15 @@ def fit_and_decide(
     examples: Examples,
     dev: Pairs,
     recipe: Recipe,
-    place: Place,
-    seen: Seen,
+    place: RunFolder,
+    seen: TrainingPairs,
     earlier: Matcher | None = None,
     from_prior: bool = False,
 ) -> Matcher:
     """`seen` is what the starting weights have seen. `earlier` is the model that they come from, with its heads."""
     kept: Collection[str] = earlier.heads if earlier else ()
     training = fit(scorer, examples, dev, recipe, place, kept, from_prior)
-    seen += Seen.of(examples.texts)
+    seen += TrainingPairs.of(examples.texts)
     aim = Decision({}, thresholds=earlier.thresholds if earlier else None, goal=recipe.goal)
     facts: Metrics = {"recipe": recipe.published(), "training": training}
     measured = decide_on_dev(scorer, dev, aim, seen, teacher_probabilities(dev, earlier) if earlier else None)

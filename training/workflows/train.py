@@ -11,15 +11,15 @@ import numpy as np
 from transformers import set_seed
 
 from ...data.pairs import Pairs
-from ...data.seen import Seen
 from ...data.splitting import fold_numbers
+from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
+from ...formats import METRICS
+from ...inputs.rarity import LEAST_TEXTS
+from ...kinds.yes_no import YesNo
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
-from ...portable.formats import METRICS
-from ...portable.rarity import LEAST_TEXTS
-from ...portable.yes_no import YesNo
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.model import ModelScorer
 from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
@@ -27,7 +27,7 @@ from ...storage.outputs import FolderOutput, PathLike, folder_output
 from ...tables.options import ReadOptions
 from ...terminal import note
 from ..backbones import opening_backbone, require_readable, seen_by_backbone
-from ..fitting import Examples, Place
+from ..fitting import Examples, RunFolder
 from ..methods import METHODS
 from ..methods.method import Context
 from ..recipe import Recipe
@@ -42,7 +42,7 @@ class Start:
     """What a run starts from: an `earlier` model, or else the recipe's backbone. `seen` is what that has seen."""
 
     earlier: Matcher | None
-    seen: Seen
+    seen: TrainingPairs
     allow_pickle: bool
 
     @property
@@ -66,7 +66,7 @@ class Start:
             return scorer_of(*ARCHITECTURES[recipe.architecture].from_backbone(folder, splits.train.kinds, **settings))
 
 
-def train_one(start: Start, splits: Splits, recipe: Recipe, place: Place) -> Matcher:
+def train_one(start: Start, splits: Splits, recipe: Recipe, place: RunFolder) -> Matcher:
     set_seed(recipe.seed)
     scorer, pairs = start.model(splits, recipe), splits.train
     require_readable(scorer.tokenizer, scorer.settings.unk_token_id, pairs.all_texts, recipe.backbone or "the model")
@@ -86,7 +86,7 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: Place) -> Mat
 
 
 def _train_members(
-    start: Start, splits: Splits, recipe: Recipe, seeds: Sequence[int], folds: int | None, place: Place
+    start: Start, splits: Splits, recipe: Recipe, seeds: Sequence[int], folds: int | None, place: RunFolder
 ) -> Matcher:
     """One member for each seed and fold, all judged on the same dev pairs, as one ensemble."""
     parts = [splits.train]

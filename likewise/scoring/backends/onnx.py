@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from ...errors import LikewiseError, require_extra
-from ...portable.details import DetailReader
-from ...portable.formats import CONFIG
-from ...portable.ragged import Side, offsets_of
-from ...portable.reading import Row
-from ...portable.settings import SavedSettings
+from ...formats import CONFIG
+from ...inputs.ragged import Side, offsets_of
+from ...inputs.reading import EncoderRow
+from ...inputs.settings import SavedSettings
 from ...processes import thread_count
+from ...rules.details import DetailReader
 from ...storage.layouts import ENCODER_GRAPH, EXPORT, HEAD_GRAPH, TABLES
-from ..lanes import CORE_TOKENS, Lanes, lane_number
+from ..workers import CORE_TOKENS, Workers, worker_number
 from . import Placement
 
 ENCODER_INPUTS = ["ids", "sides"]
@@ -34,7 +34,7 @@ def _session(graph: bytes, may_overflow: bool) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    # The cores are shared out by `Lanes`.
+    # The cores are shared out by `Workers`.
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     # On x86 without VNNI the fast int8 product can overflow, and the safe one is slower.
@@ -43,7 +43,7 @@ def _session(graph: bytes, may_overflow: bool) -> Any:
 
 
 class _Graph:
-    """Lanes that share a session run a fifth slower, so each gets its own for as long as the copies stay small."""
+    """Workers that share a session run a fifth slower, so each gets its own for as long as the copies stay small."""
 
     def __init__(self, content: bytes, may_overflow: bool = False) -> None:
         self.session = cache(lambda number: _session(content, may_overflow))
@@ -52,7 +52,7 @@ class _Graph:
 
     def __call__(self, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         # A graph lacks any input that it doesn't use.
-        given, session = dict(zip(names, arrays, strict=True)), self.session(lane_number() % self.copies)
+        given, session = dict(zip(names, arrays, strict=True)), self.session(worker_number() % self.copies)
         return session.run(None, {name: given[name] for name in self.inputs})[0]
 
 
@@ -71,10 +71,10 @@ class OnnxBackend:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.settings, self.files)
 
-    def lanes(self, tokens: int) -> Lanes:
-        return Lanes(thread_count() if tokens >= _LEAST_TOKENS_SHARED else 1)
+    def workers(self, tokens: int) -> Workers:
+        return Workers(thread_count() if tokens >= _LEAST_TOKENS_SHARED else 1)
 
-    def run_encoder(self, rows: list[Row]) -> np.ndarray:
+    def run_encoder(self, rows: list[EncoderRow]) -> np.ndarray:
         by_length = defaultdict(list)
         for number, row in enumerate(rows):
             by_length[len(row.ids)].append(number)

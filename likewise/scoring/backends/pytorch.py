@@ -12,23 +12,23 @@ import transformers
 
 from ...data.pairs import TextPair
 from ...errors import LikewiseError, first_line
+from ...inputs.ragged import Side
+from ...inputs.reading import EncoderRow
 from ...modeling import ARCHITECTURES, PairModel
 from ...modeling.configuration import without_unsafe_keys
 from ...modeling.tensors import batch_on
-from ...portable.details import CONFLICTS, DetailReader
-from ...portable.ragged import Side
-from ...portable.reading import Row
+from ...rules.details import DetailReader, conflicts_among
 from ...storage.layouts import MODEL
 from ...terminal import quiet_libraries
-from ..lanes import CORE_TOKENS, Lanes
 from ..model import ModelScorer
 from ..tokenizer import TextTokenizer
+from ..workers import CORE_TOKENS, Workers
 from . import Placement
 
 _MODELS = {model.config_class.model_type: model for model in ARCHITECTURES.values()}
 _LEAST_TALLY_SPREAD, _RARE_SPREAD = 0.15, 0.3
-_TOKENS_IN_ONE_LANE = 32_768
-# Or one lane could run while another has switched only half of the layers.
+_TOKENS_FOR_ONE_WORKER = 32_768
+# Or one worker could run while another has switched only half of the layers.
 _SWITCHING_MODE = threading.Lock()
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
@@ -73,16 +73,16 @@ class TorchBackend:
     def detail_reader(self) -> DetailReader | None:
         return self.model.detail_reader
 
-    def lanes(self, tokens: int) -> Lanes:
+    def workers(self, tokens: int) -> Workers:
         """A GPU takes one large job at a time, and little work is left to torch's own threads."""
         threads = torch.get_num_threads()
         if self.model.device.type != "cpu" or tokens < 2 * threads * CORE_TOKENS:
-            return Lanes(1, _TOKENS_IN_ONE_LANE)
+            return Workers(1, _TOKENS_FOR_ONE_WORKER)
         # A thread's number is its own, but is also what later threads start with.
-        return Lanes(threads, 2 * CORE_TOKENS, _use_one_core, on_end=partial(torch.set_num_threads, threads))
+        return Workers(threads, 2 * CORE_TOKENS, _use_one_core, on_end=partial(torch.set_num_threads, threads))
 
     @torch.no_grad()
-    def run_encoder(self, rows: list[Row]) -> np.ndarray:
+    def run_encoder(self, rows: list[EncoderRow]) -> np.ndarray:
         dtype = self.dtype or half_precision_on(self.model.device)
         with _SWITCHING_MODE:
             if self.model.training:
@@ -132,10 +132,11 @@ def standardise(model: PairModel, numbers: np.ndarray) -> None:
     # The floor keeps a number that hardly varies now from exploding once the encoder moves.
     center, spread = numbers.mean(0), np.maximum(numbers.std(0), 0.02)
     if details:
-        rare = slice(-len(CONFLICTS) - 1, None)
+        conflicts = len(conflicts_among(model.config.details))
+        rare = slice(-conflicts - 1, None)
         spread[-details:] = spread[-details:].clip(_LEAST_TALLY_SPREAD)
         center[rare], spread[rare] = 0, _RARE_SPREAD
-        model.config.usual_details = [0.0] * len(CONFLICTS) + center[-details : -len(CONFLICTS)].round(6).tolist()
+        model.config.usual_details = [0.0] * conflicts + center[-details:-conflicts].round(6).tolist()
     probe.center.copy_(torch.from_numpy(center))
     probe.spread.copy_(torch.from_numpy(spread))
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...arrays import sigmoid
 from ...data.pairs import TextPair
-from ...portable.arrays import sigmoid
-from ...portable.rarity import rarities
+from ...inputs.rarity import rarities
 from ..model import ModelScorer
 from ..protocol import Encoder
 from ..scorer import Scorer

@@ -3,15 +3,15 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import torch
 from huggingface_hub import metadata_load
 
 from ...data.pairs import TextPair
+from ...formats import CARD
+from ...inputs.rarity import LEAST_TEXTS
 from ...modeling import BiEncoderForSequenceClassification
+from ...modeling.heads import number_names
 from ...modeling.sentence_encoder import task_head
-from ...portable.formats import CARD
-from ...portable.rarity import LEAST_TEXTS
 from ...tables.options import listed
 from ...terminal import quiet_libraries
 from ..backends import Placement
@@ -66,7 +66,9 @@ def build_starter(folder: Path, placement: Placement) -> ModelScorer:
     scorer, prior = untrained(folder, placement), json.loads(PRIOR.read_bytes())
     probe = scorer.trainable.classifier.probe if scorer.trainable else None
     assert probe
-    probe.linear.weight.data[0] = torch.from_numpy(np.array(prior["weights"]))
+    probe.linear.weight.data[0] = torch.tensor(
+        [prior["weights"].get(name, 0.0) for name in number_names(scorer.settings)]
+    )
     probe.linear.bias.data[0] = prior["bias"]
     scorer.settings.starter, scorer.settings.languages = True, _languages_on_card(folder)
     scorer.decision = Decision(scorer.decision.kinds, thresholds={scorer.decision.heads[0]: {"all": 0.5}})

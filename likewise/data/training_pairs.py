@@ -25,7 +25,7 @@ def _none() -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Seen:
+class TrainingPairs:
     """A pair is recognised in any case, spacing or order.
 
     Attributes:
@@ -40,15 +40,15 @@ class Seen:
     complete: bool = False
 
     @classmethod
-    def of(cls, pairs: Sequence[Sequence[str]], texts: Iterable[str] = ()) -> "Seen":
+    def of(cls, pairs: Sequence[Sequence[str]], texts: Iterable[str] = ()) -> "TrainingPairs":
         every = {*texts, *(text for pair in pairs for text in pair)}
         return cls(np.unique(_of_pairs(pairs)), np.unique(_hashes(map(text_key, every))), complete=True)
 
-    def __add__(self, other: "Seen") -> "Seen":
+    def __add__(self, other: "TrainingPairs") -> "TrainingPairs":
         merged = (np.union1d(getattr(self, name), getattr(other, name)) for name in ("pairs", "texts", "tuned"))
-        return Seen(next(merged), next(merged), next(merged), self.complete and other.complete)
+        return TrainingPairs(next(merged), next(merged), next(merged), self.complete and other.complete)
 
-    def tuned_on(self, pairs: Sequence[Sequence[str]]) -> "Seen":
+    def tuned_on(self, pairs: Sequence[Sequence[str]]) -> "TrainingPairs":
         return replace(self, tuned=np.unique(_of_pairs(pairs)))
 
     def was_trained_on(self, pairs: Sequence[Sequence[str]]) -> np.ndarray:
@@ -69,7 +69,7 @@ class Seen:
             np.savez(folder / SEEN, **vars(self), fingerprint=fingerprint or "")
 
     @classmethod
-    def load(cls, folder: Path, fingerprint: str | None = None) -> "Seen":
+    def load(cls, folder: Path, fingerprint: str | None = None) -> "TrainingPairs":
         """With a `fingerprint`, a record that was saved with other weights counts as incomplete."""
         if not (folder / SEEN).is_file():
             return cls()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from os.path import commonprefix
 
 from .lexicon import CONTENT, Lexicon
-from .wording import Word, Wording
+from .parsing import ParsedText, Word
 
 # Past this many words on a side the texts are far apart, and only the lists are consulted.
 _MOST_COMPARED = 8
@@ -55,11 +55,11 @@ def _exclude_each_other(first: Word, second: Word, kind: str) -> bool:
     return bool(shared) and not any(shared)
 
 
-def _with_particle(word: Word, wording: Wording, lexicon: Lexicon) -> Word:
+def _with_particle(word: Word, parsed: ParsedText, lexicon: Lexicon) -> Word:
     """A verb may stand apart from its particle, as in "switch the alarm off"."""
-    for particle in (particle for particle in _PARTICLES if particle in wording.words):
+    for particle in (particle for particle in _PARTICLES if particle in parsed.words):
         phrase = f"{word.entry.key}_{particle}"
-        if wording.words[particle].place > word.place and (phrase in lexicon.listed or phrase in lexicon.english):
+        if parsed.words[particle].place > word.place and (phrase in lexicon.listed or phrase in lexicon.english):
             joined = lexicon.entry(phrase)
             return word._replace(
                 entry=word.entry._replace(
@@ -69,16 +69,16 @@ def _with_particle(word: Word, wording: Wording, lexicon: Lexicon) -> Word:
     return word
 
 
-def _only_in(wording: Wording, other: Wording, lexicon: Lexicon) -> list[Word]:
+def _only_in(parsed: ParsedText, other: ParsedText, lexicon: Lexicon) -> list[Word]:
     """Less the words that the other side writes in two parts, or as part of one."""
-    words = [word for key, word in wording.words.items() if key not in other.words]
+    words = [word for key, word in parsed.words.items() if key not in other.words]
     if len(words) > _MOST_COMPARED:
         return words
-    ours, theirs = ([atom for atom in side.atoms if atom != "-"] for side in (wording, other))
+    ours, theirs = ([atom for atom in side.atoms if atom != "-"] for side in (parsed, other))
     joined_there = {a + b: None for a, b in itertools.pairwise(theirs)}
     parts = {part for a, b in itertools.pairwise(ours) if a + b in other.words and (a + b).isascii() for part in (a, b)}
     kept = (word for word in words if word.text.replace("_", "") not in joined_there or not word.text.isascii())
-    return [_with_particle(word, wording, lexicon) for word in kept if word.text not in parts]
+    return [_with_particle(word, parsed, lexicon) for word in kept if word.text not in parts]
 
 
 def _content(words: list[Word]) -> list[Word]:
@@ -92,8 +92,8 @@ def _senses_of(words: list[Word]) -> frozenset[str]:
 class Leftovers:
     """The words of each side that the other lacks. Each step takes out the pairs that it explains."""
 
-    def __init__(self, first: Wording, second: Wording, lexicon: Lexicon) -> None:
-        self.lexicon, self.wordings = lexicon, (first, second)
+    def __init__(self, first: ParsedText, second: ParsedText, lexicon: Lexicon) -> None:
+        self.lexicon, self.parsed = lexicon, (first, second)
         self.first, self.second = _only_in(first, second, lexicon), _only_in(second, first, lexicon)
 
     @property
@@ -129,7 +129,7 @@ class Leftovers:
         if CONTENT in (a.role, b.role) or not first.text.isascii():
             return True
         # Small words come and go with a paraphrase, so they must stand in the same place.
-        ours, theirs = (side.atoms for side in self.wordings)
+        ours, theirs = (side.atoms for side in self.parsed)
         return any(ours[first.place + step :][:1] == theirs[second.place + step :][:1] for step in (-1, 1))
 
     def opposites(self) -> list[WordPair]:

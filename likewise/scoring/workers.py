@@ -16,13 +16,13 @@ CORE_TOKENS = 512
 _this_thread = threading.local()
 
 
-def lane_number() -> int:
-    """Of the lane that calls it, from 0."""
-    return getattr(_this_thread, "lane", 0)
+def worker_number() -> int:
+    """Of the worker that calls it, from 0."""
+    return getattr(_this_thread, "worker", 0)
 
 
 @dataclass(frozen=True)
-class Lanes:
+class Workers:
     """How a runtime takes its work.
 
     Attributes:
@@ -37,11 +37,11 @@ class Lanes:
     on_end: Job = lambda: None
 
     def job_size(self, total: int, most: int) -> int:
-        """Little work is still shared among all lanes."""
+        """Little work is still shared among all workers."""
         return min(most, 1 + total * 9 // (8 * self.count)) if self.count > 1 else most
 
     def _start(self, numbers: Iterator[int]) -> None:
-        _this_thread.lane = next(numbers)
+        _this_thread.worker = next(numbers)
         self.on_start()
 
     def run(self, jobs: Sequence[Job], meanwhile: Sequence[Job] = ()) -> list[Any]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence, Set
 from itertools import accumulate
 from os.path import commonprefix
 
-from .tokens import TokenPair, Tokens
+from ..inputs.tokens import TokenPair, Tokens
 
 # Less than this is part of what is being said, and not boilerplate.
 LEAST_SHARED = 16

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..inputs.tokens import TokenPair, Tokens
 from .characters import Clash, character_clash, rare_characters
 from .lexicon import CONTENT, Lexicon, lexicon_of
 from .pairing import Leftovers, WordPair, is_named
+from .parsing import ParsedText, Word, parse
 from .quantities import Quantity, unmatched
 from .shared_text import kept_places, without_shared
-from .tokens import TokenPair, Tokens
 from .word_order import Order, compare_order
-from .wording import Word, Wording, read_wording
 
 # Before any label: how often texts match in spite of each conflict, if they are otherwise close, and if they are not.
 PRIORS = {
@@ -53,12 +53,18 @@ TALLIES = [name for names in _TALLIES.values() for name in names]
 EVIDENCE = {kind: (f"{kind}, close", f"{kind}, apart") for kind in PRIORS} | _TALLIES
 DETAILS = [*CONFLICTS, *TALLIES]
 
+
+def conflicts_among(names: Sequence[str]) -> list[str]:
+    """A model lists its conflicts before its tallies."""
+    return [name for name in names if name.endswith((", close", ", apart"))]
+
+
 _CODE = re.compile(r"(?=[a-z\d]*\d)(?=[a-z\d]*[a-z])[a-z\d]{5,}|\d{6,}")
 _INSIDE_CODE = re.compile(r" ?[-/] ?")
 # Things that trade places still conflict when a few other words differ, and are looked for when many do.
 _ORDER_SLACK, _ORDER_LOOKED_FOR = 0.35, 1.5
 _MOST_LETTERS_REPLACED = 4
-# A wording takes room in proportion to its text, so few long ones are remembered.
+# A parsed text takes room in proportion to its text, so few long ones are remembered.
 _LONGEST_SHORT, _SHORT_REMEMBERED, _LONG_REMEMBERED = 48, 16_384, 128
 
 Extent = tuple[int, int]
@@ -73,12 +79,12 @@ class Finding(NamedTuple):
 
 
 class Details(NamedTuple):
-    """All that was found of a pair. `tokens` is what the encoder reads of it, and `values` follows `DETAILS`."""
+    """All that was found of a pair. `tokens` is what the encoder reads of it, and `values` has the reader's `names`."""
 
     tokens: TokenPair
     values: list[float]
     findings: list[Finding]
-    wordings: tuple[Wording, Wording]
+    parsed: tuple[ParsedText, ParsedText]
     kept: list[list[int]] | None
 
 
@@ -100,7 +106,7 @@ def _of_quantities(first: list[Quantity], second: list[Quantity]) -> list[Findin
     return [_finding("one-sided", *firm)] if any(firm) else []
 
 
-def _of_codes(first: Wording, second: Wording) -> list[Finding]:
+def _of_codes(first: ParsedText, second: ParsedText) -> list[Finding]:
     """The same digits, with another letter after them or in another order: 15B against 15C, or 03-04 against 04-03."""
     if not (first.quantities and second.quantities):
         return []
@@ -122,7 +128,7 @@ def _of_codes(first: Wording, second: Wording) -> list[Finding]:
     return []
 
 
-def _overlaps(first: Wording, second: Wording) -> list[float]:
+def _overlaps(first: ParsedText, second: ParsedText) -> list[float]:
     """For runs of two words and of three: the share of them that the side with fewer finds in the other."""
     a, b = (list(filter(str.isalnum, side.atoms)) for side in (first, second))
     twos = set(pairwise(a)), set(pairwise(b))
@@ -130,7 +136,7 @@ def _overlaps(first: Wording, second: Wording) -> list[float]:
     return [len(ours & theirs) / max(1, min(len(ours), len(theirs))) for ours, theirs in (twos, threes)]
 
 
-def _codes(first: Wording, second: Wording) -> tuple[int, int]:
+def _codes(first: ParsedText, second: ParsedText) -> tuple[int, int]:
     """How many model numbers both sides hold, however they are spaced, and how many each lacks of the other's."""
     if not (first.quantities and second.quantities):
         return 0, 0
@@ -143,7 +149,7 @@ def _codes(first: Wording, second: Wording) -> tuple[int, int]:
 class _Comparison:
     """Finds the conflicts of one pair, in the order in which each step narrows what the next one sees."""
 
-    def __init__(self, first: Wording, second: Wording, lexicon: Lexicon) -> None:
+    def __init__(self, first: ParsedText, second: ParsedText, lexicon: Lexicon) -> None:
         self.first, self.second, self.lexicon = first, second, lexicon
         self.numbers = (
             unmatched(first.quantities, second.quantities) if first.quantities or second.quantities else [[], []]
@@ -240,7 +246,7 @@ class _Comparison:
             *self._order(),
         ]
 
-    def tallies(self, has_conflict: bool) -> list[float]:
+    def tallies(self, has_conflict: bool) -> dict[str, float]:
         first, second, order = self.first, self.second, self.order
         shares = sorted(len(rest) / max(1, size) for rest, size in zip(self.rest, self.sizes, strict=True))
         names = sum(
@@ -250,45 +256,59 @@ class _Comparison:
             len(side.quantities) - len(left) for side, left in zip((first, second), self.numbers, strict=True)
         )
         named, left = sorted(map(len, self.names)), min(map(len, self.numbers))
-        counts = len(self.synonyms), *named, names, numbers, left, *_codes(first, second)
+        codes, overlaps = _codes(first, second), _overlaps(first, second)
+        counts = {
+            "synonyms": len(self.synonyms),
+            "fewest names unmatched": named[0],
+            "most names unmatched": named[1],
+            "names shared": names,
+            "numbers shared": numbers,
+            "numbers unmatched": left,
+            "codes shared": codes[0],
+            "codes unmatched": codes[1],
+            "longest run": order.longest_run,
+            "moved": order.moved,
+            "neighbours swapped": order.neighbours_swapped,
+        }
         lengths = sorted((len(first.atoms) + 1, len(second.atoms) + 1))
-        moves = order.longest_run, order.moved, order.neighbours_swapped
-        is_whole = not (has_conflict or any(self.rest))
-        return [
-            *shares,
-            float(is_whole),
-            *map(math.log1p, counts),
-            *_overlaps(first, second),
-            *map(math.log1p, moves),
-            lengths[0] / lengths[1],
-        ]
+        return {name: math.log1p(count) for name, count in counts.items()} | {
+            "least unmatched": shares[0],
+            "most unmatched": shares[1],
+            "all matched": float(not (has_conflict or any(self.rest))),
+            "word pairs shared": overlaps[0],
+            "word triples shared": overlaps[1],
+            "length ratio": lengths[0] / lengths[1],
+        }
 
 
-def find_conflicts(first: Wording, second: Wording, lexicon: Lexicon) -> list[tuple[Finding, float]]:
+def find_conflicts(first: ParsedText, second: ParsedText, lexicon: Lexicon) -> list[tuple[Finding, float]]:
     """Each with how close the texts otherwise are."""
     return _Comparison(first, second, lexicon).conflicts()
 
 
-def _read_tokens(tokens: Sequence[int], lexicon: Lexicon) -> Wording:
+def _read_tokens(tokens: Sequence[int], lexicon: Lexicon) -> ParsedText:
     """From the tokens' spellings, so that every loader of a model sees the same words."""
-    return read_wording(b"".join([lexicon.pieces[token] for token in tokens]).decode(errors="replace"), lexicon)
+    return parse(b"".join([lexicon.pieces[token] for token in tokens]).decode(errors="replace"), lexicon)
 
 
 class DetailReader:
-    """Reads pairs of token ids by a checkpoint's packed tables."""
+    """Reads pairs of token ids by a checkpoint's packed tables.
+
+    It gives the details that the checkpoint `names`, in that order. So a model gives no weight to evidence that is
+    newer than itself, and evidence that is no longer read is 0.
+    """
 
     def __init__(self, packed: bytes, unknown_id: int | None, names: Sequence[str] = DETAILS) -> None:
-        if list(names) != DETAILS:
-            raise ValueError("it weighs other details than this code reads")
+        self.names = list(names)
         self.packed, self.unknown_id, self.lexicon = packed, unknown_id, lexicon_of(packed)
         read = partial(_read_tokens, lexicon=self.lexicon)
-        self.short_wording, self.long_wording = lru_cache(_SHORT_REMEMBERED)(read), lru_cache(_LONG_REMEMBERED)(read)
+        self.parse_short, self.parse_long = lru_cache(_SHORT_REMEMBERED)(read), lru_cache(_LONG_REMEMBERED)(read)
 
-    def __reduce__(self) -> tuple[type["DetailReader"], tuple[bytes, int | None]]:
-        return type(self), (self.packed, self.unknown_id)
+    def __reduce__(self) -> tuple[type["DetailReader"], tuple[bytes, int | None, list[str]]]:
+        return type(self), (self.packed, self.unknown_id, self.names)
 
-    def wording(self, tokens: Tokens) -> Wording:
-        return (self.short_wording if len(tokens) <= _LONGEST_SHORT else self.long_wording)(tuple(tokens))
+    def parse(self, tokens: Tokens) -> ParsedText:
+        return (self.parse_short if len(tokens) <= _LONGEST_SHORT else self.parse_long)(tuple(tokens))
 
     def _kept(self, pair: TokenPair) -> list[list[int]] | None:
         return kept_places(*pair, self.lexicon.stops, self.lexicon.digits)
@@ -312,24 +332,23 @@ class DetailReader:
             return _mirrored(self.read((pair[1], pair[0]), texts and texts[::-1]))
         kept = self._kept(pair)
         tokens = without_shared(pair, kept)
-        first, second = self.wording(tokens[0]), self.wording(tokens[1])
+        first, second = self.parse(tokens[0]), self.parse(tokens[1])
         comparison = _Comparison(first, second, self.lexicon)
         conflicts = comparison.conflicts()
         if clash := self.clash(tokens, texts or (first.text, second.text)):
             conflicts.append((Finding("characters", *clash), comparison.closeness(explained=2)))
-        values = dict.fromkeys(CONFLICTS, 0.0)
+        conflicts = [(finding, closeness) for finding, closeness in conflicts if f"{finding.kind}, close" in self.names]
+        values = comparison.tallies(bool(conflicts))
         for finding, closeness in conflicts:
             values[f"{finding.kind}, close"], values[f"{finding.kind}, apart"] = closeness, 1 - closeness
-        left_out = 1 - sum(map(len, tokens)) / max(1, sum(map(len, pair))) if kept else 0.0
+        values["text left out"] = 1 - sum(map(len, tokens)) / max(1, sum(map(len, pair))) if kept else 0.0
         findings = [finding for finding, _ in conflicts]
-        return Details(
-            tokens, [*values.values(), *comparison.tallies(bool(conflicts)), left_out], findings, (first, second), kept
-        )
+        return Details(tokens, [values.get(name, 0.0) for name in self.names], findings, (first, second), kept)
 
 
 def _mirrored(details: Details) -> Details:
     findings = [Finding(kind, second, first) for kind, first, second in details.findings]
-    (first, second), (one, two) = details.tokens, details.wordings
+    (first, second), (one, two) = details.tokens, details.parsed
     return Details((second, first), details.values, findings, (two, one), details.kept and details.kept[::-1])
 
 
@@ -339,7 +358,7 @@ def read_details(
     """What the encoder reads of each pair, and the pair's values. A model without a reader has none."""
     if reader is None:
         return list(pairs), np.empty((len(pairs), 0), dtype=np.float32)
-    tokens, values = [], np.empty((len(pairs), len(DETAILS)), dtype=np.float32)
+    tokens, values = [], np.empty((len(pairs), len(reader.names)), dtype=np.float32)
     for at, pair in enumerate(pairs):
         details = reader.read(pair, texts[at] if texts else None)
         tokens.append(details.tokens)

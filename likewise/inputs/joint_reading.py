@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .ragged import Texts
-from .reading import Reader, Row, RunEncoder, Window
+from .reading import EncoderRow, Reader, RunEncoder, Window
 from .settings import Settings
 from .tokens import TokenPair, Tokens, split_evenly
 
@@ -41,11 +41,11 @@ class JointReader(Reader):
         return self.read_joined(run, [self.cut(pair) for pair in ordered])
 
     def read_joined(self, run: RunEncoder, pairs: Sequence[TokenPair]) -> Texts:
-        rows: list[Row] = []
+        rows: list[EncoderRow] = []
         windows = [side for first, second in pairs for side in self._join(first, second, rows)]
         return self.gather(run, rows, [side for pair in pairs for side in pair], windows)
 
-    def _join(self, first: Tokens, second: Tokens, rows: list[Row]) -> list[list[Window]]:
+    def _join(self, first: Tokens, second: Tokens, rows: list[EncoderRow]) -> list[list[Window]]:
         """Append the pair's rows to `rows`, and return the windows of its two sides."""
         sizes = share(self.pair_room, len(first), len(second))
         left, right = split_evenly(first, max(1, sizes[0])), split_evenly(second, max(1, sizes[1]))
@@ -61,7 +61,7 @@ class JointReader(Reader):
                 Window(row, len(self.opening), len(left[i]), *pools[0]),
                 Window(row, middle + len(self.reopening), len(right[j]), *pools[1]),
             )
-            rows.append(Row(first_half + second_half, middle))
+            rows.append(EncoderRow(first_half + second_half, middle))
         return [[places[key][0] for key in for_left], [places[key][1] for key in for_right]]
 
 

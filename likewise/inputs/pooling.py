@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .arrays import Array, pool_rows, take_rows
+from ..arrays import Array, pool_rows, take_rows
 from .ragged import offsets_of, spans
 
 MODES = ("cls", "max", "mean", "mean_sqrt_len_tokens", "weightedmean", "lasttoken")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, join, placed_like, take_rows
+from ..arrays import Array, join, placed_like, take_rows
 
 PADDING = -1
 _HEAD_TOKEN_BUDGET = 4096

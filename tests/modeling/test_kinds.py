@@ -12,8 +12,8 @@ from transformers import AutoModel, AutoTokenizer, Trainer, TrainingArguments
 
 import likewise
 from likewise import LikewiseError, Matcher, read_pairs
-from likewise.portable.classes import Classes
-from likewise.portable.graded import Graded
+from likewise.kinds.classes import Classes
+from likewise.kinds.graded import Graded
 from tests.cards import assert_card_matches_metrics
 from tests.tiny import DEV, HEADLINES, PAIRS, TEST, TRAIN, read_rows, write_rows
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .kind import BLANK, Kind, Statistic
-from .tallies import binned_means, calibration_bins, ratio
+from .metrics import binned_means, calibration_bins, ratio
 
 
 def _correlation(first: np.ndarray, second: np.ndarray, weights: np.ndarray) -> float:

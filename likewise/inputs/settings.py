@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .formats import CROSS_ENCODER, FORMAT_VERSION
-from .kind import Head, heads_of
-from .kind_registry import kinds_from
+from ..formats import CROSS_ENCODER, FORMAT_VERSION
+from ..kinds.kind import Head, heads_of
+from ..kinds.kind_registry import kinds_from
 
 
 class Settings:

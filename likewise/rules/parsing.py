@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from .lexicon import CONTENT, DENIAL, FUNCTION, HAN, MARK, Entry, Lexicon, folded
+from .lexicon import CONTENT, DENIAL, FUNCTION, HAN, MARK, Lexeme, Lexicon, folded
 from .quantities import Quantity, read_quantities
 
 # Tokenizers differ in the spaces that they keep around punctuation and digits, so no rule depends on those.
@@ -22,12 +22,12 @@ class Word(NamedTuple):
     """`place` is its number among the text's atoms, and `size` how many it spans."""
 
     text: str
-    entry: Entry
+    entry: Lexeme
     place: int
     size: int = 1
 
 
-class Wording(NamedTuple):
+class ParsedText(NamedTuple):
     """A text's words and quantities.
 
     Attributes:
@@ -122,7 +122,7 @@ def _is_english(atoms: list[str], lexicon: Lexicon) -> bool:
     return bool(spelt) and (known >= 0.85 * len(spelt) or (small >= 0.2 * len(spelt) and known >= 0.5 * len(spelt)))
 
 
-def read_wording(text: str, lexicon: Lexicon) -> Wording:
+def parse(text: str, lexicon: Lexicon) -> ParsedText:
     atoms = _ATOM.findall(_prepared(text))
     if not text.isascii():
         atoms = [atom if len(atom) == 1 and atom >= "\u3400" else folded(atom) or atom for atom in atoms]
@@ -134,7 +134,7 @@ def read_wording(text: str, lexicon: Lexicon) -> Wording:
     for term, place, size in terms:
         if place in starts:
             resume = place + starts[place].size
-            number = Entry(f"{starts[place].value:g}", CONTENT, frozenset(), frozenset(), (), True, False)
+            number = Lexeme(f"{starts[place].value:g}", CONTENT, frozenset(), frozenset(), (), True, False)
             sequence.append(Word(term, number, place, starts[place].size))
         if place < resume:
             continue
@@ -147,4 +147,4 @@ def read_wording(text: str, lexicon: Lexicon) -> Wording:
             denials.append(word)
         elif word.entry.role != MARK:
             words.setdefault(word.entry.key, word)
-    return Wording(text, atoms, sequence, words, quantities, denials, is_english or bool(_HAN.search(text)))
+    return ParsedText(text, atoms, sequence, words, quantities, denials, is_english or bool(_HAN.search(text)))

@@ -55,7 +55,7 @@ def pack(pieces: Sequence[bytes]) -> bytes:
     return gzip.compress(table.encode() + b"\n", 4, mtime=0) + (folder / "wordnet.json.gz").read_bytes()
 
 
-class Entry(NamedTuple):
+class Lexeme(NamedTuple):
     """A word.
 
     Attributes:
@@ -165,7 +165,7 @@ class Lexicon:
         known = [base for base in found if len(base) > 2 and (base in self.english or base in self.listed)]
         return [self.irregular[word], *known] if word in self.irregular else known
 
-    def _entry(self, word: str) -> Entry:
+    def _entry(self, word: str) -> Lexeme:
         role = DENIAL if word in self.lists["denial"] else FUNCTION if word in self.lists["function"] else CONTENT
         if not word[0].isalnum():
             role = MARK
@@ -187,7 +187,7 @@ class Lexicon:
         key = bases[0] if bases and not is_agent else word
         if is_lone_letter:
             senses.clear()
-        return Entry(
+        return Lexeme(
             key,
             role,
             frozenset(senses),

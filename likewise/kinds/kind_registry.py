@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from .kind import Kind
 
 
-class Entry(NamedTuple):
+class KindInfo(NamedTuple):
     class_name: str
     holds: str
 
@@ -17,9 +18,9 @@ class Entry(NamedTuple):
 YES_NO = "yes_no"
 # A kind lives in the file of its name.
 KINDS = {
-    YES_NO: Entry("YesNo", "yes or no"),
-    "graded": Entry("Graded", "scores on a scale"),
-    "classes": Entry("Classes", "named classes"),
+    YES_NO: KindInfo("YesNo", "yes or no"),
+    "graded": KindInfo("Graded", "scores on a scale"),
+    "classes": KindInfo("Classes", "named classes"),
 }
 FLAGGED_KINDS = [name for name in KINDS if name != YES_NO]
 
@@ -28,6 +29,10 @@ def kind_class(name: str) -> "type[Kind]":
     if name not in KINDS:
         raise ValueError(f"it has a head of the unknown kind {name!r}")
     return getattr(import_module(f"{__package__}.{name}"), KINDS[name].class_name)
+
+
+def kind_modules() -> list[ModuleType]:
+    return [import_module(f"{__package__}.{name}") for name in KINDS]
 
 
 def kinds_from(saved: Iterable[Mapping[str, Any]]) -> "dict[str, Kind]":

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import likewise
-from likewise.scoring.lanes import Lanes
+from likewise.scoring.workers import Workers
 from tests.tiny import HEADLINES, PAIRS
 
 MANY = [*PAIRS, *((b, a) for a, b in PAIRS[:20]), (" ".join(HEADLINES[:30]), HEADLINES[2]), ("", "storm"), ("a", "A")]
@@ -20,7 +20,7 @@ def three_threads():
 
 
 @pytest.mark.parametrize("is_exported", [False, True])
-def test_several_lanes_give_the_answers_of_one(matcher, is_exported, tmp_path, request, monkeypatch):
+def test_several_workers_give_the_answers_of_one(matcher, is_exported, tmp_path, request, monkeypatch):
     matcher = likewise.export(matcher, tmp_path / "export", int8=True) if is_exported else matcher
     alone, backend, threads = matcher.predict(MANY).probabilities, matcher.scorer.backend, set()
     run = backend.run_encoder
@@ -39,10 +39,10 @@ def test_several_lanes_give_the_answers_of_one(matcher, is_exported, tmp_path, r
 
 def test_results_keep_their_order_and_an_error_reaches_the_caller():
     side, jobs = [], [partial(int, number) for number in range(50)]
-    assert Lanes(4).run(jobs, [partial(side.append, 1)] * 7) == list(range(50))
+    assert Workers(4).run(jobs, [partial(side.append, 1)] * 7) == list(range(50))
     assert len(side) == 7
     with pytest.raises(ValueError, match="storm"):
-        Lanes(4).run(jobs, [partial(int, "storm")])
+        Workers(4).run(jobs, [partial(int, "storm")])
 
 
 def test_pairs_that_are_not_held_at_once_get_the_same_answers(matcher, monkeypatch):

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .kind import Kind, Statistic
-from .tallies import calibration_bins, calibration_error, calibration_panel, calibration_remarks, ratio
+from .metrics import calibration_bins, calibration_error, calibration_panel, calibration_remarks, ratio
 
 _CURVE_RECALLS = np.linspace(0.02, 1, 50)
 _FEW_MATCHES = 30

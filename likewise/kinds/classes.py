@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .kind import Kind, Statistic, Tensor
-from .tallies import calibration_bins, calibration_error, calibration_panel, calibration_remarks, ratio
+from .metrics import calibration_bins, calibration_error, calibration_panel, calibration_remarks, ratio
 
 MOST_CLASSES = 100
 _LEAST_PROBABILITY = 1e-7

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .arrays import Array, join, take_rows
+from ..arrays import Array, join, take_rows
 from .pooling import pool
 from .ragged import Texts, flatten, offsets_of, spans
 from .settings import Settings
 from .tokens import TokenPair, Tokens, split_evenly
 
 
-class Row(NamedTuple):
+class EncoderRow(NamedTuple):
     """What the encoder sees at once; `second` is where the second text begins, if there is one."""
 
     ids: Tokens
@@ -30,7 +30,7 @@ class Window(NamedTuple):
 
 
 # Returns the states of all rows, end to end in the given order.
-RunEncoder = Callable[[list[Row]], Array]
+RunEncoder = Callable[[list[EncoderRow]], Array]
 
 
 class Reader:
@@ -50,17 +50,17 @@ class Reader:
         first, second = self.kept(len(pair[0]), len(pair[1]))
         return pair[0][:first], pair[1][:second]
 
-    def rows_of(self, text: Tokens) -> list[Row]:
+    def rows_of(self, text: Tokens) -> list[EncoderRow]:
         wrapped = ([*self.opening, *part, *self.settings.suffix_ids] for part in split_evenly(text, self.room))
-        return [Row(ids, len(ids)) for ids in wrapped]
+        return [EncoderRow(ids, len(ids)) for ids in wrapped]
 
     def read_texts(self, run: RunEncoder, texts: Sequence[Tokens]) -> Texts:
         texts = [text[: self.limit] for text in texts]
         return self.read_windows(run, texts, [self.rows_of(text) for text in texts])
 
-    def read_windows(self, run: RunEncoder, texts: Sequence[Tokens], rows_by_text: list[list[Row]]) -> Texts:
+    def read_windows(self, run: RunEncoder, texts: Sequence[Tokens], rows_by_text: list[list[EncoderRow]]) -> Texts:
         before, framing = len(self.opening), self.settings.window_length - self.room
-        rows: list[Row] = []
+        rows: list[EncoderRow] = []
         windows = []
         for added in rows_by_text:
             numbered = enumerate(added, len(rows))
@@ -76,7 +76,9 @@ class Reader:
         """As `read_pairs`, for pairs that are already in their order, and cut."""
         return self.read_texts(run, [side for pair in pairs for side in pair])
 
-    def gather(self, run: RunEncoder, rows: list[Row], texts: Sequence[Tokens], windows: list[list[Window]]) -> Texts:
+    def gather(
+        self, run: RunEncoder, rows: list[EncoderRow], texts: Sequence[Tokens], windows: list[list[Window]]
+    ) -> Texts:
         """Encode the rows, and pick each text's states and pooled vectors out of them."""
         states = run(rows)
         row, start, length, pool_start, pool_length = np.array([window for text in windows for window in text]).T

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from .lexicon import CONTENT, MARK, Lexicon
-from .wording import Word, Wording
+from .parsing import ParsedText, Word
 
 _MOST_WORDS, _MOST_RUNS = 160, 24
 _SKIPPED = ("the", "a", "an", "`", "'", '"', "的", "了")
@@ -54,7 +54,7 @@ def common_runs(first: list[str], second: list[str]) -> list[Run]:
 
 
 class _Comparison:
-    def __init__(self, first: Wording, second: Wording, same: Mapping[str, str], lexicon: Lexicon) -> None:
+    def __init__(self, first: ParsedText, second: ParsedText, same: Mapping[str, str], lexicon: Lexicon) -> None:
         self.first, self.second = (
             [word for word in side.sequence if word.text not in _SKIPPED] for side in (first, second)
         )
@@ -127,15 +127,15 @@ class _Comparison:
         return sum(x.size == y.size == 1 and self.has_content(x) and self.has_content(y) for x, y in swaps)
 
 
-def _is_passive(wording: Wording, lexicon: Lexicon) -> bool:
-    for before, word in zip(wording.sequence, wording.sequence[1:], strict=False):
+def _is_passive(parsed: ParsedText, lexicon: Lexicon) -> bool:
+    for before, word in zip(parsed.sequence, parsed.sequence[1:], strict=False):
         is_participle = before.text != before.entry.key and not before.text.endswith(("s", "ing"))
         if word.text in lexicon.lists["passive"] and (is_participle or not word.text.isascii()):
             return True
     return False
 
 
-def compare_order(first: Wording, second: Wording, same: Mapping[str, str], lexicon: Lexicon) -> Order:
+def compare_order(first: ParsedText, second: ParsedText, same: Mapping[str, str], lexicon: Lexicon) -> Order:
     """`same` gives, for a key of the second text, the key of its synonym in the first."""
     if max(len(first.sequence), len(second.sequence)) > _MOST_WORDS:
         return Order()

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .arrays import Array, placed_like
+from ..arrays import Array, placed_like
+from ..inputs.reading import Reader
+from ..inputs.tokens import TokenPair, Tokens
+from ..kinds.kind import Head
 from .characters import without_emoji
 from .details import DetailReader
-from .kind import Head
 from .lexicon import folded
-from .reading import Reader
-from .tokens import TokenPair, Tokens
 
 SAME, OPEN, UNREAD = 1, 0, -1
 CERTAIN_LOGIT = 16.0
