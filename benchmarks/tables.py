@@ -161,32 +161,64 @@ def precision() -> Rows:
         )
 
 
+_JUDGES = {"cosine": "cosine", "NLI": "the NLI model alone", "fast": "likewise, `--fast`", "starter": "likewise"}
+
+
+def _starter_rows(figure: str, names: Iterable[str] = ()) -> Rows:
+    """Each cell is AUC and balanced accuracy. Without `names`, all sets and their mean."""
+    yield "AUC; balanced accuracy", *_JUDGES.values()
+    found = results("starter").get(figure)
+    rows = {name: [name] for name in names or (found["cosine"] if found else ())} if found else {}
+    for title, sets in (rows | {"mean": [*rows]} if rows and not names else rows).items():
+        means = (
+            [mean(found[judge][name][metric] for name in sets) for metric in ("auc", "balanced accuracy")]
+            for judge in _JUDGES
+        )
+        yield title, *(f"{auc:.3f}; {accuracy:.3f}" for auc, accuracy in means)
+
+
+def starter_in_english() -> Rows:
+    return _starter_rows("english")
+
+
+def starter_in_other_languages() -> Rows:
+    return _starter_rows("other languages")
+
+
 def near_misses() -> Rows:
-    yield "model", "near misses refused", "controls accepted", "the smaller set: refused, accepted", "PAWS accuracy"
-    titles = {
-        "english/default": "likewise, trained on Quora",
-        "english/starter": "likewise, the starter",
-        "english/tuned peer": "sentence-transformers, trained on Quora",
-        "english/cosine": "sentence-transformers, a cosine of 0.9",
-        "chinese/sohu": "Chinese: likewise, trained on Sohu, the event head",
-        "chinese/starter": "Chinese: likewise, the starter",
-    }
-    for key, title in titles.items():
-        if own := results("near_misses").get(key):
-            rates = (f"{own['written'][name]:.0%}" for name in ("refused", "accepted"))
-            others = (
-                ("{refused:.0%}, {accepted:.0%}".format(**own["earlier"]), f"{own['paws']:.2f}")
-                if "paws" in own
-                else ("", "")
-            )
-            yield title, *rates, *others
+    return _starter_rows("english", ("Breaking NLI", "SugarCrepe++", "SemAntoNeg", "PAWS"))
+
+
+def rules() -> Rows:
+    yield "conflict", "gain in mean AUC with `--fast`", "with the reader"
+    for kind, gain in results("starter").get("rules", {}).items():
+        yield kind, f"{gain['fast']:+.3f}", f"{gain['starter']:+.3f}"
+
+
+def reader_cost() -> Rows:
+    yield "pairs a second", "`--fast`", "with the reader"
+    for key, title in {"english": "English, on Quora", "other languages": "Chinese, on LCQMC"}.items():
+        if own := results("starter").get(f"cost/{key}"):
+            yield title, f"{own['fast']:.0f}", f"{own['starter']:.0f}"
+
+
+def recipes() -> Rows:
+    yield "set", "recipe", "F1", "the tuned peer's F1", "seconds to train", "AUC on Breaking NLI", "on SugarCrepe++"
+    for key, own in results("recipes").items():
+        task, _, recipe = key.partition("/")
+        if recipe:
+            peer = results("accuracy").get(f"{task}/against peer")
+            figures = f"{own['f1']:.3f}", _over_seeds(peer["peer"], "f1") if peer else "", f"{own['seconds']:.0f}"
+            near = (f"{own[name]:.3f}" for name in ("Breaking NLI", "SugarCrepe++"))
+            yield SETS.get(task, "Quora, 200 pairs"), recipe, *figures, *near
 
 
 def single_figures() -> Rows:
     yield "task", "figure"
     found = results("linking")
-    if own := results("near_misses").get("starter on quora"):
-        yield "the starter on Quora's test pairs, with no labels", f"F1 {own['f1']:.3f}"
+    if own := results("starter").get("quora/starter"):
+        fast = results("starter")["quora/fast"]["f1"]
+        yield "the starter on Quora's test pairs, with no labels", f"F1 {own['f1']:.3f}; {fast:.3f} with `--fast`"
     if own := results("records").get("people/answers"):
         yield "`dedupe` of the people, after 100 chosen answers", f"F1 {own:.3f}"
     if own := results("records").get("quora clusters"):
@@ -355,6 +387,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     for table in (
         *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
         *(graded, further, precision, near_misses, single_figures, records, linking),
+        *(starter_in_english, starter_in_other_languages, rules, reader_cost, recipes),
         *(
             headline,
             machine,

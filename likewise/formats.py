@@ -12,3 +12,5 @@ STALE = ".stale"
 BI_ENCODER = "likewise-bi-encoder"
 CROSS_ENCODER = "likewise-cross-encoder"
 ENSEMBLE = "likewise-ensemble"
+# A pretrained classifier keeps its own model type, and has our settings under this key.
+CLASSIFIER_KEY = "likewise"

@@ -156,6 +156,8 @@ class Index:
     def _model_for(cls, folder: Path, given: Matcher | PathLike | None, placement: dict[str, Any]) -> Matcher:
         """A plain starter stands for the index's own, which is adapted to its texts."""
         model = None if given is None else as_matcher(given)
+        if model and model.is_starter and model.without_reader() is model:
+            placement = placement | {"fast": True}
         if model is None or model.is_starter:
             own = Matcher.from_pretrained(folder / INDEX_MODEL, **placement)
             if model is None or (own.is_starter and share_an_encoder(own.scorer.encoder, model.scorer.encoder)):
@@ -174,7 +176,7 @@ class Index:
             folder: what `save` or `likewise index` wrote.
             matcher: the model that built it, if that is loaded already. Any other is refused.
             writable: `add` and `remove` write to the folder at once, in time that follows the change alone.
-            placement: `device` and `dtype`, as for `Matcher.from_pretrained`.
+            placement: `device`, `dtype` and `fast`, as for `Matcher.from_pretrained`.
         """
         path = found_again(Path(folder).expanduser())
 

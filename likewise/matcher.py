@@ -1,5 +1,6 @@
 """`Matcher`: the class that users predict with, which joins the layers below it."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from importlib import import_module
@@ -8,9 +9,9 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from .data import languages
 from .data.arguments import as_items, as_pairs, as_texts
 from .data.consistency import pairs_to_score
+from .data.glossaries import read_glossary
 from .data.loading import load_pairs
 from .data.pairs import Pairs, TextPair
 from .data.training_pairs import TrainingPairs
@@ -23,9 +24,9 @@ from .rules.details import EVIDENCE
 from .scoring.backends import Placement
 from .scoring.decision import Goal, Threshold, Thresholds
 from .scoring.loading import load_scorer
-from .scoring.prediction import Prediction, decide
+from .scoring.prediction import Prediction
 from .scoring.scorer import Scorer
-from .scoring.starter import ENGLISH, MULTILINGUAL, UNCALIBRATED, default_encoder
+from .scoring.starter import MULTILINGUAL, UNCALIBRATED, Starting, default_encoder
 from .scoring.starter.adapting import adapted
 from .storage.layouts import layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
@@ -72,36 +73,46 @@ class Matcher:
         dtype: str | None = None,
         revision: str | None = None,
         token: str | None = None,
+        fast: bool = False,
+        reader: PathLike | None = None,
+        glossary: Any = None,
     ) -> "Matcher":
-        """Load a model, an ensemble, an export or a PEFT adapter. A plain sentence encoder gives a starter.
+        """Load a likewise model of any kind, a PEFT adapter or a cross-encoder. A sentence encoder gives a starter.
 
         Args:
             name: a folder or a Hub id.
             device: such as "cpu", "cuda:1" or "mps". By default a GPU, if there is one.
             dtype: the encoder's arithmetic: "float32", "bfloat16" or "float16". By default half on CUDA alone.
             revision, token: for the Hub.
+            fast: leave out the reader, if there is one. So does the environment variable LIKEWISE_FAST=1.
+            reader: for a starter, a cross-encoder that reads in place of the default ones.
+            glossary: for a starter, a file or rows of a phrase, another phrase, and "same" or "different".
         """
         folder = locate(name, revision, token)
-        matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype)))
+        starting = Starting(str(reader) if reader else None, None if glossary is None else read_glossary(glossary))
+        matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype), starting))
+        if fast or os.environ.get("LIKEWISE_FAST") == "1":
+            matcher = matcher.without_reader()
         if matcher.is_starter:
-            if name == ENGLISH:
-                matcher.scorer.encoder.settings.languages = [languages.ENGLISH]
             note(UNCALIBRATED)
+        elif matcher.thresholds is None and not matcher.scorer.models:
+            note(f"{name} answers with its own head, and 0.5 decides. To choose a threshold, run `likewise calibrate`.")
         elif matcher.thresholds is None:
             note(f"{name} is not calibrated since it was last trained, so 0.5 decides. Run `likewise calibrate`.")
         return matcher
 
     @classmethod
-    def _read(cls, folder: Path, placement: Placement) -> "Matcher":
+    def _read(cls, folder: Path, placement: Placement, starting: Starting) -> "Matcher":
         with damage_reported(folder):
-            scorer = load_scorer(folder, placement)
+            scorer = load_scorer(folder, placement, starting)
             fingerprint = scorer.fingerprint(as_saved=True)
             metrics = read_metrics(folder, fingerprint, scorer.decision.thresholds)
             if not scorer.decision.goal and (goal := Goal(**metrics.get("goal", {}))):
                 # Format 1 kept the goal only with the metrics.
                 scorer.decision = replace(scorer.decision, goal=goal)
             matcher = cls(scorer, metrics, TrainingPairs.load(folder, fingerprint))
-            matcher.seen = replace(matcher.seen, complete=matcher.seen.complete or matcher.is_starter)
+            is_pretrained = matcher.is_starter or not layout_of(folder)
+            matcher.seen = replace(matcher.seen, complete=matcher.seen.complete or is_pretrained)
         # An encoder's own card says nothing of the starter that is built on it.
         matcher.source, matcher.card = folder.resolve(), card_in(folder) if layout_of(folder) else None
         return matcher
@@ -118,6 +129,11 @@ class Matcher:
     def is_starter(self) -> bool:
         """Whether its probabilities come from the built-in prior, and from no labels."""
         return self.scorer.is_starter
+
+    def without_reader(self) -> "Matcher":
+        """A cascade's first stage, which is faster. Any other model is returned as it is."""
+        first = self.scorer.without_reader()
+        return self if first is self.scorer else Matcher(first, seen=self.seen)
 
     def adapted(self, texts: Iterable[str] = (), pairs: Iterable[Sequence[str]] = ()) -> "Matcher":
         """A starter that is fitted to your texts, without labels. Any other model is returned as it is.
@@ -156,7 +172,7 @@ class Matcher:
         if unknown := set(kinds := listed(ignoring)) - set(EVIDENCE):
             raise LikewiseError(f"There is no evidence of the kind {min(unknown)!r}. The kinds are {list(EVIDENCE)}.")
         texts, decision = as_pairs(pairs), self.scorer.decision.at(threshold)
-        return decide(decision, self.scorer.score(texts, [name for kind in kinds for name in EVIDENCE[kind]]), texts)
+        return self.scorer.predict(texts, decision, [name for kind in kinds for name in EVIDENCE[kind]])
 
     @overload
     def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation: ...

@@ -65,7 +65,8 @@ def _generated(matcher: Matcher, metrics: Metrics, shown: dict[str, Any] | None)
         name=MODEL_PLACEHOLDER,
         scorer=matcher.scorer,
         metrics=metrics,
-        is_export=matcher.scorer.layout is EXPORT,
+        is_export=matcher.scorer.layout is EXPORT and bool(matcher.scorer.models),
+        first=matcher.scorer.without_reader(),
         showcase=shown,
         recipe=metrics.get("recipe", {}),
         limitations=list(limitations(metrics, matcher.scorer.decision.kinds)) if metrics else [],
@@ -86,7 +87,7 @@ def write_folder(matcher: Matcher, folder: Path, earlier_card: str | None, priva
     The card keeps the user's changes to `earlier_card`, which it replaces, and to the model's own.
     """
     matcher.write(folder, private)
-    if matcher.scorer.layout is EXPORT:
+    if matcher.scorer.layout is EXPORT and matcher.scorer.models:
         _write_reading_code(folder / READING_CODE)
     metrics: Metrics = (matcher.thresholds and matcher.metrics) or {}
     shown = None if private else showcase(matcher)

@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Template
 
 from ..scoring.scorer import Scorer
-from ..storage.layouts import ENCODER_GRAPH, EXPORT
+from ..storage.layouts import ENCODER_GRAPH, EXPORT, EXPORTS
 
 HANDLER, REQUIREMENTS, CODE = FILES = "handler.py", "requirements.txt", "likewise.zip"
 _TEMPLATE = Path(__file__).with_name("handler.py.jinja")
@@ -22,6 +22,7 @@ _FOR_PREDICTING = (
 _TRANSFORMERS = "transformers>=4.57.1,<5"
 # Version 1 has another API, and the toolkit's own transformers needs 0.21.
 _TOKENIZERS = "tokenizers>=0.21,<1"
+_TORCH, _ONNX = {"torch", _TRANSFORMERS}, {"onnxruntime>=1.29", _TOKENIZERS}
 
 
 def _mark() -> str:
@@ -55,8 +56,10 @@ def _zipped_code() -> bytes:
 def _requirements(scorer: Scorer) -> list[str]:
     """These are installed over the toolkit's own libraries, so each bound is one that the toolkit can live with."""
     needed = set[str]()
+    if scorer.without_reader() is not scorer or len(scorer.models) != 1:
+        needed |= {"py3langid", *(_ONNX if scorer.layout in (EXPORT, EXPORTS) else _TORCH)}
     for model in scorer.models:
-        needed |= {"torch", _TRANSFORMERS} if model.trainable else {"onnxruntime>=1.29", _TOKENIZERS}
+        needed |= _TORCH if model.trainable else _ONNX
         needed |= {"rjieba", _TRANSFORMERS} if model.tokenizer.needs_transformers else set()
     return sorted(needed if scorer.trainable else needed | {"chardet", "huggingface_hub", "numpy", "tqdm"})
 
@@ -64,7 +67,7 @@ def _requirements(scorer: Scorer) -> list[str]:
 def write_endpoint_files(scorer: Scorer, folder: Path, published: Path, repo: str) -> None:
     """A file in `published` that the user wrote is left as it is."""
     template = Template(_TEMPLATE.read_text(encoding="utf-8"), trim_blocks=True, keep_trailing_newline=True)
-    has_graphs = any(model.layout is EXPORT for model in scorer.models)
+    has_graphs = scorer.layout in (EXPORT, EXPORTS) or any(model.layout is EXPORT for model in scorer.models)
     contents = {
         HANDLER: template.render(
             code=None if scorer.trainable else CODE, repo=repo, graph=ENCODER_GRAPH if has_graphs else None

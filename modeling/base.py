@@ -25,6 +25,7 @@ from ..kinds.kind_registry import saved_form
 from ..kinds.yes_no import YesNo
 from ..rules.certainty import known_answer, with_known_answers
 from ..rules.details import DETAILS, DetailReader, read_details
+from ..rules.glossary import Glossary
 from ..rules.lexicon import pack
 from .backbone import build_encoder, load_backbone
 from .calibration import Calibration
@@ -36,7 +37,7 @@ from .losses import summed_loss
 from .packed import Packing, is_bert_shaped, longest_row, run_bert_layers
 from .sentence_encoder import SentenceEncoder, encoder_folder, read_sentence_encoder
 from .tensors import beside
-from .tokenization import for_pairs, load_tokenizer, special_ids
+from .tokenization import for_pairs, load_tokenizer, special_ids, with_replacements
 
 CPU_TOKEN_BUDGET, GPU_TOKEN_BUDGET = 1536, 16384
 # A training step recomputes its activations instead of keeping them: the encoder's past this many budgets of tokens,
@@ -167,7 +168,12 @@ class PairModel(PreTrainedModel):
         # Tokenized before the tokenizer is changed to expect it.
         prompt = tokenizer(sentences.cased_prompt.rstrip(), add_special_tokens=False)["input_ids"]
         tokenizer = for_pairs(tokenizer, settings.get("max_tokens", PairConfig.max_tokens), sentences, has_details)
-        tables = pack(spelt_pieces(tokenizer.backend_tokenizer, backbone.config.vocab_size)) if has_details else b""
+        glossary = Glossary(**settings.get("glossary") or {})
+        if glossary.different and not has_details:
+            raise ValueError("a glossary's phrases that differ need the default head, with its conflicts")
+        tokenizer = with_replacements(tokenizer, glossary.replacements)
+        pieces = spelt_pieces(tokenizer.backend_tokenizer, backbone.config.vocab_size) if has_details else []
+        tables = pack(pieces, glossary.lines()) if has_details else b""
         reading = {
             **special_ids(tokenizer),
             "prompt_ids": prompt,

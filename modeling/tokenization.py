@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tokenizers import Tokenizer, models, normalizers, processors
+from tokenizers import Regex, Tokenizer, models, normalizers, processors
 from transformers import AutoTokenizer, PretrainedConfig, PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 from .sentence_encoder import SentenceEncoder
@@ -75,6 +75,17 @@ def for_pairs(
     backend.no_padding()
     backend.no_truncation()
     return PreTrainedTokenizerFast(tokenizer_object=backend, **settings)
+
+
+def with_replacements(tokenizer: PreTrainedTokenizerBase, steps: list[tuple[str, str]]) -> PreTrainedTokenizerBase:
+    """For a tokenizer from `for_pairs`. Each step is a pattern and its replacement."""
+    if steps:
+        if type(tokenizer).__name__.startswith("RoFormer"):
+            raise ValueError("its tokenizer can't be saved with a glossary")
+        replacing = [normalizers.Replace(Regex(pattern), phrase) for pattern, phrase in steps]
+        backend = tokenizer.backend_tokenizer
+        backend.normalizer = normalizers.Sequence([normalizers.NFC(), *replacing, backend.normalizer])
+    return tokenizer
 
 
 def special_ids(tokenizer: PreTrainedTokenizerBase) -> dict[str, Any]:

@@ -22,6 +22,8 @@ for name in _BEFORE:
     del os.environ[name]
 os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+# A tiny random reader would add only noise to what the rules say. The fixture `reader` turns it on.
+os.environ.setdefault("LIKEWISE_FAST", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,12 +33,26 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def backbone(tmp_path_factory):
-    from tests.tiny import save_backbone
+    from likewise.scoring import starter
+    from tests.tiny import save_backbone, save_classifier
 
     folder = save_backbone(tmp_path_factory.mktemp("backbone"))
-    for name in ("paraphrase-multilingual-MiniLM-L12-v2", "all-MiniLM-L6-v2"):
-        HUB.serve_folder(f"sentence-transformers/{name}", folder)
+    english = shutil.copytree(folder, tmp_path_factory.mktemp("english"), dirs_exist_ok=True)
+    (english / "README.md").write_text("---\nlanguage: en\n---\n")
+    HUB.serve_folder(starter.MULTILINGUAL, folder)
+    HUB.serve_folder(starter.ENGLISH, english)
+    for name in (starter.ENGLISH_READER, starter.MULTILINGUAL_READER):
+        HUB.serve_folder(name, save_classifier(tmp_path_factory.mktemp("reader")))
     return folder
+
+
+@pytest.fixture
+def reader(backbone, monkeypatch):
+    """The default reader's name, with readers turned on."""
+    from likewise.scoring.starter import ENGLISH_READER
+
+    monkeypatch.delenv("LIKEWISE_FAST", raising=False)
+    return ENGLISH_READER
 
 
 @pytest.fixture

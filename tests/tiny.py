@@ -10,7 +10,15 @@ from pathlib import Path
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModel, BertConfig, BertModel, BertTokenizer, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    BertConfig,
+    BertForSequenceClassification,
+    BertModel,
+    BertTokenizer,
+    PreTrainedTokenizerFast,
+)
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES, FIXTURES = ROOT / "examples", ROOT / "tests" / "fixtures"
@@ -68,6 +76,14 @@ def save_backbone(folder, tokens=TOKENS, **sizes):
         vectors[[at for at, token in enumerate(tokens) if len(token) > 3 and token in text]] += 0.03 * direction
     model.save_pretrained(folder)
     bert_tokenizer(tokens).save_pretrained(folder)
+    return folder
+
+
+def save_classifier(folder, labels=("contradiction", "entailment", "neutral")):
+    torch.manual_seed(0)
+    config = BertConfig(vocab_size=len(TOKENS), id2label=dict(enumerate(labels)), initializer_range=0.2, **SIZES)
+    BertForSequenceClassification(config).save_pretrained(folder)
+    bert_tokenizer().save_pretrained(folder)
     return folder
 
 

@@ -19,14 +19,14 @@ _MOST_UNKNOWN, _TEXTS_CHECKED, _CHARACTERS_CHECKED = 0.2, 2000, 2000
 
 
 @contextmanager
-def opening_backbone(name: str | None, allow_pickle: bool = False) -> Iterator[Path]:
+def opening_backbone(name: str | None, allow_pickle: bool = False, may_have_head: bool = False) -> Iterator[Path]:
     """The backbone's folder. An error inside the block is reported as the backbone's."""
     if name is None:
         raise LikewiseError("This recipe was run on a backbone from a local folder. Name it again with --backbone.")
     try:
         with quiet_libraries(), full_disk_reported(Path(tempfile.gettempdir())):
             folder = locate_backbone(name, allow_pickle)
-            if head := task_head(folder):
+            if not may_have_head and (head := task_head(folder)):
                 note(f"--backbone takes only the encoder of {name}, and leaves out its own head ({head}).")
             yield folder
     except MemoryError:

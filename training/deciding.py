@@ -1,7 +1,6 @@
 """Calibrates a model, chooses its thresholds on dev, and measures it without flattery."""
 
 import platform
-from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -24,17 +23,14 @@ from ..scoring.backends.pytorch import probe_numbers
 from ..scoring.decision import Decision, length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.preparing import Prepared
-from ..scoring.protocol import both_orders, by_order, score_both_orders
-from ..scoring.scorer import Scorer
+from ..scoring.protocol import both_orders, by_order
+from ..scoring.scorer import Calibrate, Scorer
 from ..storage.metrics import Metrics
 from ..terminal import note
 from .linear import fit_calibration
 from .unrelated import beats_always_yes, with_unrelated
 
 _ANCHOR_PAIRS = 256
-
-# Calibrates on the labels that are not blank, and gives dev's probabilities in both orders.
-Calibrate = Callable[[np.ndarray], np.ndarray]
 
 
 def _raw_scores(scorer: ModelScorer, model: PairModel, prepared: Prepared) -> np.ndarray:
@@ -62,10 +58,9 @@ def _anchor(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
 
 def _calibrator(whole: Scorer, dev: Pairs, stand_ins: np.ndarray | None) -> tuple[Calibrate, np.ndarray]:
     """`stand_ins` may be for only the first of these pairs."""
+    if whole.trainable is None:
+        return whole.calibrator(dev.texts)
     scorer, model = whole.encoder, whole.trainable
-    if model is None:
-        fixed = score_both_orders(whole, dev.texts)
-        return lambda _: sigmoid(fixed.logits), fixed.truncated
     prepared, layer = scorer.prepare(both_orders(scorer, dev.texts)), model.calibration
     raw, is_open = _raw_scores(scorer, model, prepared), prepared.known[: len(dev)] == OPEN
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from torch import nn
+from transformers import TrainingArguments
 
 from ..arrays import sigmoid
 from ..data.pairs import Pairs, TextPair, as_dataset
@@ -16,6 +17,7 @@ from ..kinds.kind import targets_of
 from ..modeling import PairModel
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
+from ..scoring.scorer import Scorer
 from ..terminal import note, quiet_libraries
 from .arguments import Logging, in_safe_precision, run_with_progress, training_arguments
 from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
@@ -57,7 +59,7 @@ def _set_for_training(model: PairModel, recipe: Recipe) -> Iterator[None]:
         layer.p = rate
 
 
-def _dev_score(scorer: ModelScorer, dev: Pairs) -> float:
+def dev_score(scorer: Scorer, dev: Pairs) -> float:
     probabilities = sigmoid(scorer.score(dev.texts).logits)
     verdicts = scorer.decision.verdicts(probabilities, length_groups(dev.texts))
     return mean_metrics(dev.outputs, Answers(probabilities, verdicts, verdicts), dev.labels)["ranking"]
@@ -96,7 +98,7 @@ def fit(
                 new_heads,
                 from_prior,
             )
-        stopping = EarlyStopping(model, lambda: _dev_score(scorer, dev), recipe.patience)
+        stopping = EarlyStopping(model, lambda: dev_score(scorer, dev), recipe.patience)
         if checkpoint:
             note(f"Resuming from {checkpoint}.")
             stopping.load(checkpoint)
@@ -111,8 +113,12 @@ def fit(
                     recipe=Recipe.load(recipe),
                 )
                 run_with_progress(trainer, checkpoint)
+    return run_facts(len(train.texts), recipe, stopping, arguments)
+
+
+def run_facts(examples: int, recipe: Recipe, stopping: EarlyStopping, arguments: TrainingArguments) -> dict[str, Any]:
     return {
-        "examples": len(train.texts),
+        "examples": examples,
         "epochs_run": len(stopping.scores) or recipe.epochs,
         "epoch_kept": stopping.best_epoch if stopping.scores else recipe.epochs,
         "learning_rate": arguments.learning_rate,

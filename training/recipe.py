@@ -39,9 +39,12 @@ class Recipe(Methods):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    backbone: str | None = _setting(DEFAULT_BACKBONE, "A Hugging Face text encoder: a Hub id or a folder.")
+    backbone: str | None = _setting(
+        DEFAULT_BACKBONE, "A Hugging Face text encoder: a Hub id or a folder. English texts get all-MiniLM-L6-v2."
+    )
     prompt: str | None = _setting(None, "What the encoder reads before each text, in place of the backbone's own.")
     architecture: Literal["bi", "cross"] = _setting("bi", "bi or cross.")
+    cascade: bool = _setting(False, "Also train a pretrained cross-encoder, which reads the likely pairs.")
     head: Literal["evidence", "cls", "sbert", "additive"] = _setting("evidence", "evidence, cls, sbert or additive.")
     co_attention: bool | None = _setting(None, "By default on for the evidence head.")
     alignment_evidence: bool | None = _setting(None, "By default on for the evidence head.")

@@ -24,7 +24,7 @@ def _parsed(flags: dict[str, Any]) -> dict[str, Any]:
     return flags
 
 
-@flag.takes("start_from", "replay", "seeds", "folds", "allow_pickle", *_RUN)
+@flag.takes("start_from", "reader", "glossary", "replay", "seeds", "folds", "allow_pickle", *_RUN)
 def train(data: flag.Files, output: flag.OutputFolder, **flags: Any) -> None:
     """Train a matcher on labelled pairs."""
     show_saved(likewise.train(data, output, **_parsed(flags)), output)

@@ -48,6 +48,7 @@ def remove(index: flag.IndexFolder, ids: Annotated[list[str], Argument(help="The
     show(f"Rows removed: {opened.remove(ids):,}, for {len(ids):,} ids. {index} has {len(opened):,} left.")
 
 
+@flag.takes("fast")
 def search(
     index: flag.IndexFolder,
     text: Annotated[str, Argument(help="The text to look for.")],
@@ -64,10 +65,13 @@ def search(
     judge: Annotated[str | None, Option(help="Another model to judge them, such as a cross-encoder.")] = None,
     threshold: flag.Thresholds = None,
     as_json: flag.AsJson = False,
+    **placement: Any,
 ) -> None:
     """Find the texts of an index that match a text."""
     settings: dict[str, Any] = {"where": flag.parse_fields(where), "candidates": candidates, "judge": judge}
-    (hits,) = likewise.Index.load(index).search([text], top_k, threshold=flag.parse_thresholds(threshold), **settings)
+    (hits,) = likewise.Index.load(index, **placement).search(
+        [text], top_k, threshold=flag.parse_thresholds(threshold), **settings
+    )
     rows = [hit.to_dict() for hit in hits]
     if as_json:
         show_json(rows)

@@ -67,7 +67,7 @@ def _of_recipe(name: str) -> Any:
 FLAGS = {
     "dev": _repeatable("Pairs to calibrate or measure on."),
     "exclude": _repeatable("Leave out whatever also stands in this file."),
-    "recipe": _value(str, "default, quick, sohu, quora, or a YAML file.", "NAME|FILE"),
+    "recipe": _value(str, "default, best, quick, sohu, quora, or a YAML file.", "NAME|FILE"),
     "start_from": _value(str, "A likewise model to go on from, with its heads.", "MODEL"),
     "directional": _switch("directional", "The order of the texts matters, as in entailment."),
     "replay": _repeatable("A second set of pairs to mix into training."),
@@ -101,6 +101,9 @@ FLAGS = {
     "against": _value(str, "Another model, for a paired comparison."),
     "device": _value(str, "Such as cpu, cuda:1 or mps. Default: a GPU, if there is one."),
     "dtype": _value(str, "The encoder's arithmetic: float32, bfloat16 or float16. Default: half on CUDA alone."),
+    "fast": _switch("fast", "Leave out the reader. That is several times as fast, and misses more near misses."),
+    "reader": _value(str, "A pretrained cross-encoder that reads in place of the default ones.", "MODEL"),
+    "glossary": _value(str, "Your own terms: rows of a phrase, another phrase, and same or different.", "FILE"),
     "verbatim": _switch("verbatim", "In CSV, put no apostrophe before a cell that a spreadsheet would run."),
     "text": _repeatable("The column of the texts, by name or number. Several are joined."),
     "id": _value(str, "The column of your ids. Default: one named like 'id'."),
@@ -120,7 +123,7 @@ PAIRS = ("text_a", "text_b", *TABLE)
 LABELLED_PAIRS = ("label", "positive", *FLAGGED_KINDS, *PAIRS)
 DECIDING_HEAD = "The head that decides, if the model has several. Default: all must say yes."
 FIELDS = ("pair", "type", "equal")
-PLACEMENT = ("device", "dtype")
+PLACEMENT = ("device", "dtype", "fast", "reader", "glossary")
 RECIPE = ("recipe", *sorted(Recipe.model_fields, key=lambda name: name not in Recipe.__annotations__))
 
 Command = Callable[..., None]

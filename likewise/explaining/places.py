@@ -6,9 +6,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ..rules.details import Extent
 from ..rules.lexicon import HAN
 from ..rules.parsing import ParsedText
+from ..rules.signs import Extent
 from ..scoring.model import ModelScorer
 from .explanation import Span
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from ..data.texts import clean
 from ..rules.certainty import OPEN, SAME
-from ..rules.details import EVIDENCE, Details, Finding
+from ..rules.details import EVIDENCE, READER, Details, Finding
 from ..scoring.decision import LENGTH_GROUPS, Decision, length_groups
 from ..scoring.model import ModelScorer
-from ..scoring.prediction import decide
 from ..scoring.scorer import Scorer
 from .alignment import align
 from .explanation import Explanation, Reason, Span, Verdict
@@ -43,7 +42,7 @@ def _in_words(kind: str, sides: Sequence[Placed], spans: list[list[Span]]) -> st
     if kind == "order" and len(spans[0]) == 2:
         return f"{_quote(sides[0], spans[0][:1])} and {_quote(sides[0], spans[0][1:])} trade places"
     if first and second:
-        return f"{first} against {second}"
+        return f"{first} against {second}{', which the glossary says differ' * (kind == 'glossary')}"
     what = {"denial": "denies, with", "order": "turns the roles around, with"}.get(kind, "has")
     return f"only the {'first' if first else 'second'} text {what} {first or second}"
 
@@ -77,20 +76,32 @@ def conflicts_in_words(model: ModelScorer, pair: Sequence[str]) -> list[str]:
 
 def _certain(scorer: Scorer, pair: tuple[str, str]) -> str | None:
     answers = {int(model.prepare([pair]).known[0]) for model in scorer.models}
-    if len(answers) > 1 or OPEN in answers:
+    if len(answers) != 1 or OPEN in answers:
         return None
     return (
         "the texts are the same, but for how they are typed" if SAME in answers else "the model can't read what differs"
     )
 
 
+def _same_by_glossary(scorer: Scorer, *texts: str) -> list[Reason]:
+    """These have no share of their own, because the encoder sees only the one spelling."""
+    return [
+        Reason("glossary", f"{text[slice(*span)]} is read as {phrase}", 0.0, [span] * (1 - side), [span] * side)
+        for side, text in enumerate(texts if scorer.models else ())
+        for span, phrase in scorer.encoder.glossary.replaced_in(text)
+    ]
+
+
 def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> tuple[dict[str, Verdict], list[Placed]]:
     """Each head's, and the two texts as the embedder reads them."""
     pair, evidence = (clean(text_a), clean(text_b)), dict[str, Evidence]()
+    sides: list[Placed] = []
     for model in sorted(scorer.models, key=lambda model: model is scorer.encoder):
         sides, found = _placed(model, (text_a, text_b))
         evidence |= found
-    certain, result = _certain(scorer, pair), decide(decision, scorer.score([pair]), [pair])
+    if scorer.without_reader() is not scorer:
+        evidence[READER] = Evidence("what the reader makes of the two texts together", [], [])
+    certain, result = _certain(scorer, pair), scorer.predict([pair], decision)
 
     @cache
     def logits(*without: str) -> np.ndarray:
@@ -110,9 +121,8 @@ def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> t
             Reason(kind, evidence[kind].text, before - after, *evidence[kind][1:])
             for kind, before, after in zip(ranked, levels, levels[1:], strict=False)
         ]
-        reasons = [reason for reason in shares if reason.share] + [
-            Reason("meaning", certain or _REST, levels[-1], [], [])
-        ]
+        reasons = [reason for reason in shares if reason.share]
+        reasons += [*_same_by_glossary(scorer, text_a, text_b), Reason("meaning", certain or _REST, levels[-1], [], [])]
         threshold = decision.threshold(head, LENGTH_GROUPS[length_groups([pair])[0]])
         said = (
             float(result.probabilities[0, at]),
@@ -126,6 +136,8 @@ def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> t
 
 def explain(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> Explanation:
     verdicts, sides = _verdicts(scorer, decision, text_a, text_b)
+    if not sides:
+        return Explanation(text_a, text_b, verdicts, [], [], [], [], [])
     links, alone, unread = align(scorer.encoder, *sides)
     return Explanation(text_a, text_b, verdicts, links, alone[0], alone[1], unread[0], unread[1])
 

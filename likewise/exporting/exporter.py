@@ -3,6 +3,7 @@
 import copy
 import json
 import time
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -17,7 +18,8 @@ from ..errors import LikewiseError, require_extra
 from ..inputs.settings import SavedSettings
 from ..matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
-from ..scoring.backends.onnx import OnnxBackend
+from ..scoring.backends.onnx import OnnxBackend, OnnxClassifier
+from ..scoring.classifier import Classifier
 from ..scoring.decision import length_groups
 from ..scoring.model import ModelScorer
 from ..scoring.scorer import Scorer
@@ -32,15 +34,27 @@ _LARGEST_GRAPH = 2**31
 _FOR_TRANSFORMERS = ("architectures", "auto_map", "sentence_transformers")
 
 
-def _convert(scorer: ModelScorer, int8: bool) -> ModelScorer:
-    from .graphs import trace_graphs
+def _on_cpu(model: Any) -> Any:
+    return model if model.device.type == "cpu" else copy.deepcopy(model).cpu()
+
+
+def _convert(scorer: ModelScorer | Classifier, int8: bool) -> Scorer:
+    from ..scoring.backends.torch_classifier import torch_model
+    from .graphs import trace_classifier, trace_graphs
     from .quantization import quantize
 
-    if scorer.trainable is None:
+    if scorer.layout is EXPORT:
         raise LikewiseError("This is already an export. Export the model that it was made from.")
     if scorer.size() >= _LARGEST_GRAPH:
         raise LikewiseError("An ONNX graph holds at most 2 GB. Make a smaller model first, with `likewise distill`.")
-    model = scorer.trainable if scorer.trainable.device.type == "cpu" else copy.deepcopy(scorer.trainable).cpu()
+    if isinstance(scorer, Classifier):
+        graph = trace_classifier(_on_cpu(torch_model(scorer)))
+        if int8:
+            quantize(graph)
+        return replace(
+            scorer, backend=OnnxClassifier(scorer.backend.config | {"runtime": "onnx"}, graph.SerializeToString())
+        )
+    model = _on_cpu(scorer.trainable)
     encoder, head = trace_graphs(model)
     if int8:
         quantize(encoder)
@@ -122,7 +136,7 @@ def export(
     with folder_output(output, [EXPORT, EXPORTS], overwrite, [model, dev]) as claimed:
         pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions.of(options), labelling="ignored").texts
         original = as_matcher(model)
-        if not (original.metrics or original.is_starter):
+        if not (original.metrics or original.is_starter or not original.scorer.models):
             raise LikewiseError(
                 "This model has no current thresholds and metrics to export. Run `likewise calibrate` first."
             )

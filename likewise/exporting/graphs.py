@@ -10,7 +10,8 @@ from torch.export import Dim
 
 from ..inputs.ragged import Side
 from ..modeling import PairModel
-from ..scoring.backends.onnx import ENCODER_INPUTS, HEAD_INPUTS
+from ..scoring.backends.onnx import CLASSIFIER_INPUTS, ENCODER_INPUTS, HEAD_INPUTS
+from ..scoring.backends.torch_classifier import logits_of
 
 
 class _Encoder(nn.Module):
@@ -30,6 +31,15 @@ class _Head(nn.Module):
     def forward(self, *tensors: Tensor) -> Tensor:
         details = tensors[6] if len(tensors) > 6 else torch.empty(0)
         return self.calibration(self.head(Side(*tensors[:3]), Side(*tensors[3:6]), details))
+
+
+class _Classifier(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, ids: Tensor, sides: Tensor, mask: Tensor) -> Tensor:
+        return logits_of(self.model, self.model.config, ids, sides, mask)
 
 
 def _trace(module: nn.Module, inputs: tuple[Tensor, ...], names: list[str], shapes: Any) -> Any:
@@ -67,3 +77,8 @@ def trace_graphs(model: PairModel) -> list[Any]:
         _trace(_Encoder(model), grids, ENCODER_INPUTS, (free, free)),
         _trace(_Head(model), (*sides, *details), HEAD_INPUTS[: len(shapes)], (shapes,)),
     ]
+
+
+def trace_classifier(model: nn.Module) -> Any:
+    grids = tuple(torch.full((2, 7), value) for value in (1, 0, 1))
+    return _trace(_Classifier(model), grids, CLASSIFIER_INPUTS, [{0: Dim.DYNAMIC, 1: Dim.DYNAMIC}] * len(grids))

@@ -31,6 +31,7 @@ class Settings:
         goal: the precision or the threshold that was asked for. It outlives the thresholds.
         starter: whether the head is a built-in prior, which no label has calibrated.
         languages: those that a starter's encoder reads, if its card names them.
+        glossary: the phrases that are the `same`, which the tokenizer spells one way, and those that are `different`.
         least_texts: a token that stood in fewer training texts left no trace in the token tables.
         fingerprint: the hash of the weights that the thresholds and calibration were chosen for.
         tokenizer_fingerprint: the hash of the tokenizer that the weights belong to.
@@ -67,6 +68,7 @@ class Settings:
     goal: dict[str, float | None] | None = None
     starter: bool = False
     languages: Sequence[str] = ()
+    glossary: dict[str, list[list[str]]] | None = None
     least_texts: int = 0
     fingerprint: str | None = None
     tokenizer_fingerprint: str | None = None

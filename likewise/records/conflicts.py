@@ -13,7 +13,7 @@ from . import normalising
 
 # Two sources give one thing different codes and extra words, so a conflict counts as far as the names otherwise agree.
 # A replaced word or name is left to their similarity, since names are mostly words that no list knows.
-KINDS = ("number", "unit", "date", "denial", "opposite", "order")
+KINDS = ("number", "unit", "date", "denial", "opposite", "order", "characters")
 # One source writes a long code with hyphens, and another without.
 _LONG_CODE = re.compile(r"(?=(?:-?[A-Za-z]*\d){6})[A-Za-z\d]+(?: ?-[A-Za-z\d]+)+")
 

@@ -44,7 +44,8 @@ _URL = re.compile(r"(?i)(https?://|www\.)\S+|[a-z][\w.-]*\.[a-z]{2,}/\S*")
 _PHONE = re.compile(r"(?i)\+?[\d\s()./-]{7,22}(\s*(x|ext\.?)\s*\d+)?")
 _PHONE_MARKS = re.compile(r"^\+|\(\d+\)|\d{3}[\s./-]+\d{3,4}[\s.-]+\d{4}$")
 _WHOLE_NUMBER = re.compile(r"-?\d+(\.0)?")
-_CODE = re.compile(r"(?=.*\d)(\S{1,60}|[A-Z\d]{1,5}( [A-Z\d]{1,5}){1,5})")
+# A code has a digit, or is a name from a program, such as maxSize or max_size.
+_CODE = re.compile(r"(?=.*\d)(\S{1,60}|[A-Z\d]{1,5}( [A-Z\d]{1,5}){1,5})|[a-z]+[A-Z]\w*|[^\W_]+_\w+")
 _SENTENCE = re.compile(
     r"(?i)[?？。！吗呢]|\b(i(?=[ \'’])|my|me|you|your|we|our|he|she|they|it|this|that"
     r"|is|are|was|were|has|have|had|do|does|did|can|will|not|how|what|why|when|where|who|which)\b.* |n['’]t\b"

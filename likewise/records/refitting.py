@@ -2,38 +2,15 @@
 
 import numpy as np
 
-from ..arrays import sigmoid
+from ..scoring.logistic import most_probable_weights
 from .judge import FORBIDDEN, Evidence
 
-_STEPS = 25
 # How far a weight is expected to move: that of a share, which starts at 1; of a standardised measure, and the bias.
 _SHARE_DEVIATION = 0.3
 _MEASURE_DEVIATION = 0.5
 _BIAS_DEVIATION = 1.0
 _LEAST_SPREAD = 0.1
 _LEAST_LIKELY_LOGIT = -3.0
-
-
-def most_probable_weights(
-    inputs: np.ndarray, labels: np.ndarray, prior: np.ndarray, deviations: np.ndarray
-) -> np.ndarray:
-    """Logistic regression by Newton's method, where each weight is normal around its `prior` before any label."""
-    weights, precision = prior.astype(float), np.diag(deviations**-2.0)
-
-    def loss(candidate: np.ndarray) -> float:
-        logits, moved = inputs @ candidate, candidate - prior
-        return float((np.logaddexp(0, logits) - labels * logits).sum() + moved @ precision @ moved / 2)
-
-    for _ in range(_STEPS):
-        said = sigmoid(inputs @ weights)
-        gradient = inputs.T @ (said - labels) + precision @ (weights - prior)
-        step = np.linalg.solve((inputs.T * (said * (1 - said))) @ inputs + precision, gradient)
-        while loss(weights - step) > loss(weights) + 1e-9:
-            step /= 2
-        weights = weights - step
-        if np.abs(step).max() < 1e-4:
-            break
-    return weights
 
 
 class Refit:

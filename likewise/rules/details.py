@@ -16,6 +16,7 @@ from .pairing import Leftovers, WordPair, is_named
 from .parsing import ParsedText, Word, parse
 from .quantities import Quantity, unmatched
 from .shared_text import kept_places, without_shared
+from .signs import Extent, sign_clashes
 from .word_order import Order, compare_order
 
 # Before any label: how often texts match in spite of each conflict, if they are otherwise close, and if they are not.
@@ -30,7 +31,10 @@ PRIORS = {
     "order": (0.04, 0.8),
     "characters": (0.02, 0.5),
     "one-sided": (0.7, 0.9),
+    "glossary": (0.001, 0.001),
 }
+# These are facts about the two texts, where the others are guesses from word lists and grammar.
+EXACT = ("number", "unit", "date", "characters", "glossary")
 CONFLICTS = [f"{kind}, {closeness}" for kind in PRIORS for closeness in ("close", "apart")]
 _TALLIES = {
     "vocabulary": ("least unmatched", "most unmatched", "all matched", "synonyms"),
@@ -50,7 +54,8 @@ _TALLIES = {
 }
 TALLIES = [name for names in _TALLIES.values() for name in names]
 # The details of each kind of evidence that an explanation names.
-EVIDENCE = {kind: (f"{kind}, close", f"{kind}, apart") for kind in PRIORS} | _TALLIES
+READER = "reader"
+EVIDENCE = {kind: (f"{kind}, close", f"{kind}, apart") for kind in PRIORS} | _TALLIES | {READER: (READER,)}
 DETAILS = [*CONFLICTS, *TALLIES]
 
 
@@ -66,8 +71,6 @@ _ORDER_SLACK, _ORDER_LOOKED_FOR = 0.35, 1.5
 _MOST_LETTERS_REPLACED = 4
 # A parsed text takes room in proportion to its text, so few long ones are remembered.
 _LONGEST_SHORT, _SHORT_REMEMBERED, _LONG_REMEMBERED = 48, 16_384, 128
-
-Extent = tuple[int, int]
 
 
 class Finding(NamedTuple):
@@ -126,6 +129,10 @@ def _of_codes(first: ParsedText, second: ParsedText) -> list[Finding]:
         if ours == theirs[::-1] != theirs and ours[1] in "-/" and len(ours) == 3:
             return [Finding("number", [(one.place, 3)], [(two.place, 3)])]
     return []
+
+
+def _of_signs(first: ParsedText, second: ParsedText) -> list[Finding]:
+    return [Finding("characters", [ours], [theirs]) for ours, theirs in sign_clashes(first.atoms, second.atoms)[:1]]
 
 
 def _overlaps(first: ParsedText, second: ParsedText) -> list[float]:
@@ -197,10 +204,21 @@ class _Comparison:
         closeness = self.closeness() * (0.3 if affirming and self.rest[counts[0] < counts[1]] else 1)
         return [(_finding("denial", self.first.denials, self.second.denials), closeness)]
 
+    def _share_a_slot(self, ours: list[Word], theirs: list[Word]) -> bool:
+        """Whether the same atom, or the text's edge, stands before one word of each side, or after."""
+        first, second = (
+            {(step > 0, ["", *side.atoms, ""][word.place + step]) for word in words for step in (0, word.size + 1)}
+            for side, words in ((self.first, ours), (self.second, theirs))
+        )
+        return not first.isdisjoint(second)
+
     def _replacements(self) -> list[tuple[Finding, float]]:
         found = [(finding, self.closeness()) for finding in _of_pairs("name", self.rivals)]
         if all(self.names) and not found:
-            return [(_finding("name", *self.names), self.closeness(sum(min(2, len(side)) for side in self.names)))]
+            # A word that no list knows is as often slang, so two are rivals only if they stand in the same place.
+            are_rivals = self.names == list(self.rest) and self._share_a_slot(*self.names)
+            closeness = self.closeness(sum(min(2, len(side)) for side in self.names)) * are_rivals
+            return [(_finding("name", *self.names), closeness)]
         most = 1 if self.first.text.isascii() else _MOST_LETTERS_REPLACED
         if all(self.rest) and max(map(len, self.rest)) <= most and len(self.first.denials) == len(self.second.denials):
             around = [len(side.words) + len(side.quantities) for side in (self.first, self.second)]
@@ -213,9 +231,18 @@ class _Comparison:
             found.append((_finding("word", *self.rest), min(1.0, max(0.0, 2.5 * frame - 1.25))))
         return found
 
+    def _is_fronted(self, runs: tuple[list[Word], list[Word]]) -> bool:
+        """Whether each text starts with one of the runs. Many languages may put any part of a sentence first."""
+        return all(
+            side.sequence[0].entry.key == run[0].entry.key
+            for side, run in zip((self.first, self.second), runs, strict=True)
+        )
+
     def _order(self) -> list[tuple[Finding, float]]:
         order = self.order
         if order.traded and not order.turned:
+            if not (self.first.is_listed and self.second.is_listed) and self._is_fronted(order.traded):
+                return []
             keys = {word.entry.key for run in order.traded for word in run}
             there = [word for word in self.second.sequence if word.entry.key in keys and word.entry.role == CONTENT]
             runs = [(run[0].place, run[-1].place + run[-1].size - run[0].place) for run in order.traded]
@@ -236,7 +263,7 @@ class _Comparison:
     def conflicts(self) -> list[tuple[Finding, float]]:
         """Each with how close the texts otherwise are."""
         numbers = _of_codes(self.first, self.second) or _of_quantities(*self.numbers)
-        plain = [*numbers, *_of_pairs("date", self.dates)]
+        plain = [*numbers, *_of_signs(self.first, self.second), *_of_pairs("date", self.dates)]
         if not plain and any(self.names) and not all(self.rest):
             plain.append(_finding("one-sided", *self.names))
         return [
@@ -291,6 +318,33 @@ def _read_tokens(tokens: Sequence[int], lexicon: Lexicon) -> ParsedText:
     return parse(b"".join([lexicon.pieces[token] for token in tokens]).decode(errors="replace"), lexicon)
 
 
+class DifferentPhrases:
+    """Those of a glossary."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.others: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+        for line in lexicon.lines["glossary"]:
+            first, second = (tuple(parse(phrase, lexicon).atoms) for phrase in line.split("\t"))
+            self.others.setdefault(first, set()).add(second)
+            self.others.setdefault(second, set()).add(first)
+        self.sizes = sorted(set(map(len, self.others)), reverse=True)
+
+    def _found_in(self, parsed: ParsedText) -> dict[tuple[str, ...], Extent]:
+        """A phrase inside a longer one doesn't count."""
+        found, end = {}, 0
+        for at in range(len(parsed.atoms) if self.others else 0):
+            runs = (tuple(parsed.atoms[at : at + size]) for size in self.sizes)
+            if (phrase := next((run for run in runs if run in self.others), ())) and at + len(phrase) > end:
+                found[phrase], end = (at, len(phrase)), at + len(phrase)
+        return found
+
+    def between(self, first: ParsedText, second: ParsedText) -> tuple[Extent, Extent] | None:
+        ours, theirs = self._found_in(first), self._found_in(second)
+        only_theirs = [phrase for phrase in theirs if phrase not in ours]
+        pairs = ((one, two) for one in ours if one not in theirs for two in only_theirs if two in self.others[one])
+        return next(((ours[one], theirs[two]) for one, two in pairs), None)
+
+
 class DetailReader:
     """Reads pairs of token ids by a checkpoint's packed tables.
 
@@ -301,6 +355,7 @@ class DetailReader:
     def __init__(self, packed: bytes, unknown_id: int | None, names: Sequence[str] = DETAILS) -> None:
         self.names = list(names)
         self.packed, self.unknown_id, self.lexicon = packed, unknown_id, lexicon_of(packed)
+        self.different = DifferentPhrases(self.lexicon)
         read = partial(_read_tokens, lexicon=self.lexicon)
         self.parse_short, self.parse_long = lru_cache(_SHORT_REMEMBERED)(read), lru_cache(_LONG_REMEMBERED)(read)
 
@@ -318,6 +373,17 @@ class DetailReader:
         if pair[1] < pair[0]:
             return self.unshared(pair[::-1])[::-1]
         return without_shared(pair, self._kept(pair))
+
+    def differ_in_quantities_alone(self, pair: TokenPair) -> bool:
+        first, second = map(self.parse, pair)
+        if not (first.quantities and second.quantities):
+            return False
+        places = ({quantity.place for quantity in side.quantities if not quantity.is_loose} for side in (first, second))
+        ours, theirs = (
+            [None if word.place in own else word.text for word in side.sequence]
+            for side, own in zip((first, second), places, strict=True)
+        )
+        return ours == theirs and None in ours
 
     def clash(self, tokens: TokenPair, texts: Sequence[str]) -> Clash | None:
         has_unknown = all(self.unknown_id in side for side in tokens)
@@ -337,6 +403,8 @@ class DetailReader:
         conflicts = comparison.conflicts()
         if clash := self.clash(tokens, texts or (first.text, second.text)):
             conflicts.append((Finding("characters", *clash), comparison.closeness(explained=2)))
+        if phrases := self.different.between(first, second):
+            conflicts.append((Finding("glossary", [phrases[0]], [phrases[1]]), 1.0))
         conflicts = [(finding, closeness) for finding, closeness in conflicts if f"{finding.kind}, close" in self.names]
         values = comparison.tallies(bool(conflicts))
         for finding, closeness in conflicts:

@@ -42,14 +42,15 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", "".join(bare))
 
 
-def pack(pieces: Sequence[bytes]) -> bytes:
-    """The shipped word lists and a tokenizer's pieces, as the bytes that a checkpoint keeps."""
+def pack(pieces: Sequence[bytes], glossary: Sequence[str] = ()) -> bytes:
+    """The shipped word lists, a glossary's lines and a tokenizer's pieces, as the bytes that a checkpoint keeps."""
     folder, sections, name = Path(__file__).with_name("words"), defaultdict(list), ""
     for line in (line for file in sorted(folder.glob("*.txt")) for line in file.read_text("utf-8").splitlines()):
         if line.startswith("["):
             name = line.strip("[]")
         elif line and not line.startswith("#"):
             sections[name].append(folded(line))
+    sections["glossary"] = [*glossary]
     table = json.dumps({"sections": sections, "pieces": [piece.decode("latin-1") for piece in pieces]})
     # Two gzip members in a row unpack as one text.
     return gzip.compress(table.encode() + b"\n", 4, mtime=0) + (folder / "wordnet.json.gz").read_bytes()

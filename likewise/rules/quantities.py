@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .lexicon import FUNCTION, Lexicon
+from .lexicon import CONTENT, FUNCTION, Lexicon
 
 Term = tuple[str, int, int]
 _MONTH = "month of the year"
@@ -12,6 +12,8 @@ _CURRENCY_SIGNS = ("$", "€", "£", "¥", "₹", "rs")
 _AMBIGUOUS_MONTHS = ("may", "march", "mar", "jan", "august", "sep", "dec")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:(,)\d{2,3})*(?:(,)\d{3})(?:\.\d+)?|[1-9]\d{0,2}(\.\d{3})+(?:,\d+)?")
 _LONGEST_EXACT = 15
+_OVER = ("/", "⁄")
+_VERSION = re.compile(r"\d{1,2}\.[1-4]0")
 
 
 class Quantity(NamedTuple):
@@ -70,6 +72,27 @@ class _Reader:
         self.at += len(parts)
         return readings or [written]
 
+    def fraction(self) -> list[float | str]:
+        """As in "3/4 cup" or "1 1/2 cups". With no unit after it, it is as likely a date."""
+        start, has_whole = self.at, self.peek(1).isdecimal() or (self.peek(1) == "-" and self.peek(3) in _OVER)
+        whole, skipped = (self.peek(), 1 + (self.peek(1) == "-")) if has_whole else ("0", 0)
+        top, over, bottom = (self.peek(skipped + step) for step in range(3))
+        is_small = all(part.isdecimal() and len(part) <= 3 for part in (whole, top, bottom))
+        if is_small and over in _OVER and 0 < int(top) < int(bottom):
+            self.at = end = start + skipped + 3
+            has_unit, self.at = self.unit(), end
+            if has_unit or over != "/" or has_whole:
+                return [int(whole) + int(top) / int(bottom)]
+        self.at = start
+        return []
+
+    def version(self, start: int, end: int) -> str | None:
+        """After a name, 3.10 is not 3.1. Halves and whole numbers keep their values, as 2.50 and 4.0 do."""
+        written, before = "".join(self.texts[start:end]), self.texts[start - 1] if start else "the"
+        entry = self.lexicon.entry(before)
+        is_named = entry.role == CONTENT and entry.key == before and before.isascii() and before.isalpha()
+        return written if is_named and _VERSION.fullmatch(written) else None
+
     def spelt(self, value: float | None) -> float:
         """Goes on from digits, or starts at a word: "two hundred and five", "三千五百", "1.2 million"."""
         total, group, current, largest = 0.0, 0.0, value, 0.0
@@ -108,7 +131,7 @@ class _Reader:
         is_negative = before == "minus" or (
             before == "-" and (start == 1 or self.lexicon.entry(self.peek(-2)).role == FUNCTION)
         )
-        readings = self.digits() if word.isdecimal() else []
+        readings = (self.fraction() or self.digits()) if word.isdecimal() else []
         if not readings or (self.peek() in self.multipliers and not isinstance(readings[0], str)):
             readings = [self.spelt(float(readings[0]) if readings else None)]
         values = [_rounded(-value if is_negative else value) for value in readings if not isinstance(value, str)]
@@ -123,6 +146,8 @@ class _Reader:
         measures = frozenset((dimension, _rounded(value * size)) for dimension, size in units for value in values)
         is_loose = self.at == start + 1 and not units and word in self.lexicon.lists["loose number"]
         all_readings = frozenset([*values, *map(_rounded, others)] or readings)
+        if not units and (version := self.version(start, end)):
+            all_readings = frozenset([version])
         return Quantity(values[0] if values else 0.0, all_readings, measures, *self.extent(start), is_loose)
 
     def extent(self, start: int) -> tuple[int, int]:

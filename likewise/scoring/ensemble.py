@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..storage.layouts import EXPORT, EXPORTS, MEMBER, MODELS
 from .decision import Decision, length_groups
 from .model import ModelScorer
 from .protocol import Scores
-from .scorer import Scorer
+from .scorer import Convert, Scorer
 
 RULES = ("mean", "vote")
 
@@ -27,7 +27,8 @@ class EnsembleScorer(Scorer):
     def __init__(self, members: Sequence[Scorer], decision: Decision, voters: list[Decision] | None = None) -> None:
         self.members, self.decision, self.voters = members, decision, voters
         self.symmetric = all(member.symmetric for member in members)
-        self.layout = EXPORTS if all(model.layout is EXPORT for model in self.models) else MODELS
+        self.layout = EXPORTS if all(member.layout in (EXPORT, EXPORTS) for member in members) else MODELS
+        self.token_limit = min(member.token_limit for member in members)
 
     @property
     def models(self) -> list[ModelScorer]:
@@ -45,7 +46,7 @@ class EnsembleScorer(Scorer):
     def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
         return self.combine([member.score(pairs, ignoring) for member in self.members], pairs)
 
-    def converted(self, convert: Callable[[ModelScorer], ModelScorer]) -> "EnsembleScorer":
+    def converted(self, convert: Convert) -> "EnsembleScorer":
         return EnsembleScorer([member.converted(convert) for member in self.members], self.decision, self.voters)
 
     def fingerprint(self, as_saved: bool = False) -> str:
@@ -54,6 +55,9 @@ class EnsembleScorer(Scorer):
         ]
         parts = [rules or None, *(member.fingerprint(as_saved) for member in self.members)]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def size(self) -> int:
+        return sum(member.size() for member in self.members)
 
     def save(self, folder: Path) -> None:
         for number, member in enumerate(self.members):

@@ -1,18 +1,29 @@
-"""Opens a model, an export or an ensemble. Only JSON, safetensors and ONNX are read, and none of its code runs."""
+"""Opens any saved judge. Only JSON, safetensors and ONNX are read, and none of its code runs."""
 
+from functools import partial
+from importlib import import_module
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from ..errors import LikewiseError, first_line
-from ..formats import CONFIG, ENSEMBLE
-from ..storage.layouts import ADAPTER_CONFIG, MEMBER, MODULES, TOKENIZER, layout_of_config
-from ..storage.reading import mismatched, read_versioned
+from ..formats import CLASSIFIER_KEY, CONFIG, ENSEMBLE
+from ..kinds.yes_no import YesNo
+from ..storage.layouts import ADAPTER_CONFIG, CASCADE, MEMBER, MODULES, READER, TOKENIZER, layout_of_config
+from ..storage.reading import damage_reported, locate, mismatched, read_versioned
+from ..terminal import note
 from .backends import DEFAULT_RUNTIME, Placement, backend_module
+from .cascade import Cascade, OnHub, Stage
+from .classifier import Classifier, is_sequence_classifier
 from .decision import Decision
 from .ensemble import EnsembleScorer
 from .model import ModelScorer
 from .scorer import Scorer
+from .starter import DEFAULT_STARTING, Starting
 from .tokenizer import TextTokenizer
+
+# A classifier's module, by whether it is an export.
+_CLASSIFIERS = {False: ".backends.torch_classifier", True: ".backends.onnx"}
 
 
 def _load_ensemble(folder: Path, saved: dict[str, Any], placement: Placement) -> Scorer:
@@ -34,32 +45,80 @@ def _belongs(tokenizer: TextTokenizer, saved: dict[str, Any]) -> bool:
     return 0.95 * rows <= size <= rows and framed == expected
 
 
-def _load_starter(folder: Path, placement: Placement) -> Scorer:
+def _load_pretrained(folder: Path, saved: dict[str, Any], placement: Placement, starting: Starting) -> Scorer:
+    """A classifier as it is, and a sentence encoder as a starter."""
+    from .backends.torch_classifier import pretrained_classifier
     from .starter.building import build_starter
 
+    is_classifier = is_sequence_classifier(folder, saved)
     try:
-        return build_starter(folder, placement)
+        if is_classifier:
+            starting.refuse(folder)
+            return pretrained_classifier(folder, saved, placement)
+        return build_starter(folder, placement, starting, partial(load_reader, placement=placement))
     except (LikewiseError, MemoryError, PermissionError):
         raise
     except Exception as error:
+        role = "a cross-encoder" if is_classifier else "a sentence encoder"
         raise LikewiseError(
-            f"{folder} is no likewise model, and can't serve as a sentence encoder: {first_line(error)}. "
+            f"{folder} is no likewise model, and can't serve as {role}: {first_line(error)}. "
             "Name another, such as sentence-transformers/all-MiniLM-L6-v2; `train --backbone` takes more kinds."
         ) from error
 
 
-def load_scorer(folder: Path, placement: Placement) -> Scorer:
+def _load_classifier(folder: Path, saved: dict[str, Any], placement: Placement) -> Scorer:
+    own, runtime = saved[CLASSIFIER_KEY], import_module(_CLASSIFIERS[bool(saved.get("runtime"))], __package__)
+    parts = runtime.load_classifier(folder, saved, placement), TextTokenizer.read(folder), own["token_limit"]
+    scorer = Classifier(*parts, Decision.from_saved(own["decision"]), own["calibration"])
+    if own["fingerprint"] != scorer.fingerprint():
+        raise mismatched(folder, "the file of weights")
+    return scorer
+
+
+def load_reader(name: str, placement: Placement) -> Scorer:
+    try:
+        folder = locate(name)
+    except LikewiseError as error:
+        raise LikewiseError(f"The reader can't be had. {error} To go on without it, pass --fast.") from error
+    with damage_reported(folder):
+        reader = load_scorer(folder, placement)
+    if reader.is_starter or list(reader.decision.kinds.values()) != [YesNo()]:
+        raise LikewiseError(f"A reader must be a cross-encoder with one yes/no answer, and {name} is not.")
+    return reader
+
+
+def _with_readers(folder: Path, first: ModelScorer, placement: Placement) -> Scorer:
+    saved, stages, own_readers = read_versioned(folder / CASCADE, "cascade"), [], count()
+    if saved["first"] != first.fingerprint(as_saved=True):
+        note(f"{folder} has been trained since its reader was weighed, so the reader is left out.")
+        return first
+    for stage in saved["stages"]:
+        source: Scorer | OnHub = OnHub(stage["name"], partial(load_reader, placement=placement))
+        if stage["name"] is None:
+            source = load_scorer(folder / READER.format(next(own_readers)), placement)
+        stages.append(Stage(source, stage["languages"], dict(stage["weights"]), stage["band"]))
+    cascade = Cascade(first, stages, Decision.from_saved(saved["decision"]), saved["starter"])
+    if saved["fingerprint"] != cascade.fingerprint(as_saved=True):
+        raise mismatched(folder, "a reader")
+    return cascade
+
+
+def load_scorer(folder: Path, placement: Placement, starting: Starting = DEFAULT_STARTING) -> Scorer:
+    """`starting` applies if the folder is a plain sentence encoder's."""
     if (folder / ADAPTER_CONFIG).is_file() and not (folder / CONFIG).is_file():
         from .backends.adapter import load_adapter
 
+        starting.refuse(folder)
         return load_adapter(folder, lambda base: load_scorer(base, placement))
-    if (folder / MODULES).is_file() and not (folder / CONFIG).is_file():
-        return _load_starter(folder, placement)
-    saved = read_versioned(folder / CONFIG, "model")
+    is_bare = (folder / MODULES).is_file() and not (folder / CONFIG).is_file()
+    saved = {} if is_bare else read_versioned(folder / CONFIG, "model")
     if layout_of_config(saved) is None:
-        return _load_starter(folder, placement)
+        return _load_pretrained(folder, saved, placement, starting)
+    starting.refuse(folder)
     if saved["model_type"] == ENSEMBLE:
         return _load_ensemble(folder, saved, placement)
+    if CLASSIFIER_KEY in saved:
+        return _load_classifier(folder, saved, placement)
     tokenizer = TextTokenizer.read(folder)
     if not _belongs(tokenizer, saved):
         raise mismatched(folder, TOKENIZER)
@@ -68,4 +127,4 @@ def load_scorer(folder: Path, placement: Placement) -> Scorer:
     )
     if saved["fingerprint"] and saved["fingerprint"] != scorer.fingerprint():
         raise mismatched(folder, "the file of weights")
-    return scorer
+    return _with_readers(folder, scorer, placement) if (folder / CASCADE).is_file() else scorer

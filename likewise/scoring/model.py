@@ -1,6 +1,6 @@
 """Scores pairs of texts with one model, on any backend."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,12 @@ from ..inputs.ragged import Texts
 from ..inputs.tokens import TokenPair, Tokens
 from ..kinds.kind_registry import saved_form
 from ..rules.certainty import with_known_answers
+from ..rules.glossary import Glossary
 from .batching import RunHead, blocks, compare, encode_texts, run_pairs
 from .decision import Decision, Goal
 from .preparing import Prepared
 from .protocol import Backend, Embeddings, Scores
-from .scorer import Scorer
+from .scorer import Convert, Scorer
 from .tokenizer import TextTokenizer
 
 # Of the texts whose tokens are held at once.
@@ -33,6 +34,7 @@ class ModelScorer(Scorer):
         self.reader, self.layout, self.trainable = reader_for(self.settings), backend.layout, backend.trainable
         self.kind = "cross-encoder" if self.settings.is_cross else "bi-encoder"
         self.symmetric, self.reuses_states = self.settings.symmetric, not self.settings.is_cross
+        self.glossary = Glossary(**self.settings.glossary or {})
         self.width, self.token_limit = self.settings.hidden_size * len(self.settings.pooling), self.reader.limit
 
     @property
@@ -53,7 +55,7 @@ class ModelScorer(Scorer):
         self.settings.kinds, self.settings.goal = saved_form(decision.kinds), asdict(decision.goal)
         self.settings.thresholds, self.settings.fingerprint = decision.thresholds, self.fingerprint()
 
-    def converted(self, convert: "Callable[[ModelScorer], ModelScorer]") -> "ModelScorer":
+    def converted(self, convert: Convert) -> "ModelScorer":
         return convert(self)
 
     def fingerprint(self, as_saved: bool = False) -> str:

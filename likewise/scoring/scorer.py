@@ -1,21 +1,36 @@
-"""A judge that can be saved: a model, an export or an ensemble."""
+"""A judge that can be saved: a model, a pretrained classifier, a cascade or an ensemble."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..arrays import sigmoid
 from ..data.pairs import TextPair
+from ..errors import LikewiseError
 from ..inputs.ragged import Texts
 from ..storage.layouts import Layout
 from .decision import Decision
-from .protocol import Scores
+from .prediction import Prediction, decide
+from .protocol import Scores, score_both_orders
 
 if TYPE_CHECKING:
     from ..modeling import PairModel
     from .model import ModelScorer
+
+# Calibrates on the labels that are not blank, and gives the pairs' probabilities in both orders.
+Calibrate = Callable[[np.ndarray], np.ndarray]
+Convert = Callable[[Any], Any]
+_SUREST_LOGIT = 8.0
+
+
+def lower_and_higher(name: str, logits: np.ndarray) -> dict[str, np.ndarray]:
+    """Of (2, pairs): a logit for each order of the texts."""
+    return dict(
+        zip((f"{name}, lower", f"{name}, higher"), np.sort(logits, 0).clip(-_SUREST_LOGIT, _SUREST_LOGIT), strict=True)
+    )
 
 
 class Scorer(ABC):
@@ -23,6 +38,7 @@ class Scorer(ABC):
 
     Attributes:
         kind: what it is called on its card.
+        token_limit: the most tokens that it reads of a text.
         trainable: its torch model, if it is one such model.
         is_starter: whether its probabilities come from the built-in prior, and from no labels.
         reuses_states: whether `score_from_states` is any quicker than `score`.
@@ -32,12 +48,14 @@ class Scorer(ABC):
     layout: Layout
     decision: Decision
     symmetric: bool
+    token_limit: int
     trainable: "PairModel | None" = None
     reuses_states = False
 
     @property
     @abstractmethod
-    def models(self) -> "Sequence[ModelScorer]": ...
+    def models(self) -> "Sequence[ModelScorer]":
+        """Those that have likewise's own architectures."""
 
     @property
     def is_starter(self) -> bool:
@@ -46,18 +64,39 @@ class Scorer(ABC):
     @property
     def encoder(self) -> "ModelScorer":
         """The model whose vectors find candidates in a collection."""
+        if not self.models:
+            raise LikewiseError(
+                "A pretrained cross-encoder scores pairs, and has no vectors to find them by. Leave the model out, and "
+                "name this one as --reader, or as --judge of a search."
+            )
         return min(self.models, key=lambda model: model.settings.is_cross)
 
     @abstractmethod
     def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores: ...
+
+    def without_reader(self) -> "Scorer":
+        """The first stage, if it is a cascade."""
+        return self
+
+    def predict(self, pairs: Sequence[TextPair], decision: Decision, ignoring: Collection[str] = ()) -> Prediction:
+        return decide(decision, self.score(pairs, ignoring), pairs)
+
+    def reading(self, pairs: Sequence[TextPair]) -> dict[str, np.ndarray]:
+        """What a cascade weighs of it, by name. The order of a pair's texts changes nothing."""
+        return lower_and_higher("match", score_both_orders(self, pairs).logits[..., 0])
+
+    def calibrator(self, pairs: Sequence[TextPair]) -> tuple[Calibrate, np.ndarray]:
+        """A way to fit its last step to these pairs' labels, and which pairs are truncated. By default it has none."""
+        fixed = score_both_orders(self, pairs)
+        return lambda _: sigmoid(fixed.logits), fixed.truncated
 
     def score_from_states(self, states: Texts, rows: np.ndarray, pairs: Sequence[TextPair]) -> Scores:
         """As `score`, for pairs whose texts stand at these `rows` of the encoder's `states`."""
         return self.score(pairs)
 
     @abstractmethod
-    def converted(self, convert: "Callable[[ModelScorer], ModelScorer]") -> "Scorer":
-        """The same, with each model replaced."""
+    def converted(self, convert: "Convert") -> "Scorer":
+        """The same, with each model or classifier replaced."""
 
     @abstractmethod
     def fingerprint(self, as_saved: bool = False) -> str:

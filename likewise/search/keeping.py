@@ -39,7 +39,7 @@ def open_rows(folder: Path, scorer: Scorer) -> Collection:
 
 
 def check_model(folder: Path, scorer: Scorer, as_saved: bool) -> None:
-    if read_versioned(folder / INDEX_ABOUT, "index")["model"] != scorer.fingerprint(as_saved):
+    if read_versioned(folder / INDEX_ABOUT, "index")["model"] != scorer.without_reader().fingerprint(as_saved):
         raise LikewiseError(f"{folder} was built with another model. Use that one, or build the index again.")
 
 
@@ -148,7 +148,7 @@ class KeptRows:
                 with output.staged() as staged:
                     (staged / INDEX_MODEL).mkdir()
                     write_model(staged / INDEX_MODEL)
-                    _write_rows(staged, rows, scorer.fingerprint(as_saved=True))
+                    _write_rows(staged, rows, scorer.without_reader().fingerprint(as_saved=True))
             if is_home or not self.writable:
                 self.hold(open_rows(output.path, scorer), output.path)
         discard_leftovers(output.path)

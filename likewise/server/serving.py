@@ -147,7 +147,7 @@ def _about(matcher: Matcher, threshold: Threshold) -> dict[str, Any]:
         "starter": matcher.is_starter,
         "model_id": f"likewise/{scorer.kind}",
         "model_type": {"reranker": labels},
-        "max_input_length": scorer.encoder.token_limit,
+        "max_input_length": scorer.token_limit,
         "max_client_batch_size": MAX_ITEMS,
         "max_concurrent_requests": MAX_REQUESTS_AT_ONCE,
         "auto_truncate": True,

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from ..formats import BI_ENCODER, CARD, CONFIG, CROSS_ENCODER, ENSEMBLE, METRICS, PLOT, STALE
+from ..formats import BI_ENCODER, CARD, CLASSIFIER_KEY, CONFIG, CROSS_ENCODER, ENSEMBLE, METRICS, PLOT, STALE
 
 RECIPE = "recipe.yaml"
 # Private. The underscore also keeps it out of what transformers' own Trainer uploads.
@@ -20,6 +20,8 @@ TABLES = "word_tables.gz"
 # An export's copy of the code that reads a pair, for those who run its graphs themselves.
 READING_CODE = "pair_reading"
 MEMBER = "member-{}"
+# A cascade is its first stage's folder, with these beside it.
+CASCADE, READER = "cascade.json", "reader-{}"
 MODULES = "modules.json"
 SENTENCE_FILES = (MODULES, "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
 RUN = "run.json"
@@ -51,8 +53,9 @@ class Layout:
 
 
 _MEMBERS = tuple(MEMBER.format("[0-9]" * digits) for digits in (1, 2, 3))
-MODEL = Layout("a model", (*_DESCRIPTION, *TOKENIZER_FILES, WEIGHTS))
-EXPORT = Layout("an export", (*_DESCRIPTION, *TOKENIZER_FILES, ENCODER_GRAPH, HEAD_GRAPH, TABLES, READING_CODE))
+_SINGLE = (*_DESCRIPTION, *TOKENIZER_FILES, CASCADE, READER.format("[0-9]"))
+MODEL = Layout("a model", (*_SINGLE, WEIGHTS))
+EXPORT = Layout("an export", (*_SINGLE, ENCODER_GRAPH, HEAD_GRAPH, TABLES, READING_CODE))
 MODELS = Layout("an ensemble", (*_DESCRIPTION, *_MEMBERS))
 EXPORTS = Layout("an ensemble of exports", MODELS.entries)
 BACKBONE = Layout("an adapted backbone", (CONFIG, ADAPTATION, SEEN, *TOKENIZER_FILES, *SENTENCE_FILES, WEIGHTS))
@@ -80,7 +83,7 @@ def _object_in(file: Path) -> dict[str, Any]:
 
 
 def layout_of_config(config: dict[str, Any]) -> Layout | None:
-    if config.get("model_type") in (BI_ENCODER, CROSS_ENCODER):
+    if config.get("model_type") in (BI_ENCODER, CROSS_ENCODER) or CLASSIFIER_KEY in config:
         return EXPORT if config.get("runtime") else MODEL
     return MODELS if config.get("model_type") == ENSEMBLE else None
 

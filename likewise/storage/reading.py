@@ -20,6 +20,7 @@ _LIKEWISE_FILES = [
     *_SMALL_FILES,
     *_ENCODER_WEIGHTS,
     "member-*",
+    "reader-*",
     "adapter_model.safetensors",
     ENCODER_GRAPH,
     HEAD_GRAPH,

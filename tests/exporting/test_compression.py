@@ -106,6 +106,6 @@ def test_an_ensemble_teaches_from_unlabelled_pairs(trained, tmp_path):
 
 def test_mined_pairs_are_new_and_made_of_the_given_texts(matcher):
     known = read_pairs(TRAIN)
-    mined = mine_pairs(matcher, known, 40, seed=0)
+    mined = mine_pairs(matcher.scorer, known, 40, seed=0)
     assert len(set(mined.keys()) - set(known.keys())) == 40
     assert {text for pair in mined.texts for text in pair} <= {text for pair in known.texts for text in pair}

@@ -16,7 +16,7 @@ from tests.modeling.test_sentence_encoders import LAYERS, assert_same_cosines, s
 from tests.tiny import DEV, FIXTURES, PAIRS, ROOT, TOKENS, TRAIN, bert_tokenizer, run_python, save_rotary_backbone
 
 
-@pytest.mark.parametrize("head", ["ForSequenceClassification", "ForTokenClassification"])
+@pytest.mark.parametrize("head", ["ForQuestionAnswering", "ForTokenClassification"])
 def test_a_checkpoint_with_a_head_is_no_starter(backbone, tmp_path, head):
     getattr(transformers, f"Bert{head}").from_pretrained(backbone).save_pretrained(tmp_path)
     bert_tokenizer().save_pretrained(tmp_path)

@@ -4,7 +4,7 @@ import pytest
 
 from likewise import Matcher
 from likewise.data.record_sets import read_both
-from likewise.records.refitting import most_probable_weights
+from likewise.scoring.logistic import most_probable_weights
 from likewise.tables.options import ReadOptions
 from tests.tiny import EXAMPLES, read_rows, write_rows
 

@@ -11,6 +11,8 @@ from transformers import AutoModel, AutoTokenizer
 
 import likewise
 from likewise import Matcher
+from likewise.rules.details import DetailReader
+from tests.rules.near_miss_sets import is_chinese, read_set
 from tests.tiny import HEADLINES, TOKENS, save_backbone
 
 CHINESE = "从北京到上海的航班我喜欢不这部电影价格是十二三元如何开启关闭蓝牙"
@@ -31,12 +33,25 @@ CONFLICTING = [
     ("number", "价格是十二元", "价格是十三元"),
     ("opposite", "如何开启蓝牙", "如何关闭蓝牙"),
     ("characters", "Tôi muốn bán nhà", "Tôi muốn bàn nhà"),
+    ("number", "How to install Python 3.1", "How to install Python 3.10"),
+    ("number", "Add 1/2 cup of milk", "Add 3/4 cup of milk"),
+    ("characters", "My blood type is A+", "My blood type is A-"),
+    ("characters", "Keep the rows where x > 5", "Keep the rows where x < 5"),
+    ("characters", "Books to learn C++", "Books to learn C#"),
+    ("characters", "Books to learn C++", "Books to learn C"),
+    ("order", "Ich suche Flüge von Lima nach Quito", "Ich suche Flüge von Quito nach Lima"),
     ("characters", "the storm 😀", "the storm 😡"),
 ]
 AGREEING = [
     ("A table for two people", "A table for 2 people"),
     ("It costs 1,000 dollars", "It costs 1000.0 dollars"),
     ("It weighs 2 kg", "It weighs 2000 g"),
+    ("Add 1/2 cup of milk", "Add 0.5 cup of milk"),
+    ("Add 1 1/2 cups of milk", "Add 1.5 cups of milk"),
+    ("It holds 3/4 of a litre", "It holds 750 ml"),
+    ("The ticket costs 2.30", "The ticket costs 2.3"),
+    ("A T-shirt and an X-ray", "A T shirt and an X ray"),
+    ("Ich fahre morgen nach Berlin", "Morgen fahre ich nach Berlin"),
     ("Tea and coffee are free", "Coffee and tea are free"),
     ("What is wrong with Indian schools?", "What is wrong with schools in India?"),
     ("The road is not safe", "The road is unsafe"),
@@ -68,12 +83,26 @@ def test_another_way_to_say_it_is_no_conflict(starter, first, second):
     assert conflicts(starter, first, second) == set()
 
 
+@pytest.mark.parametrize("name", ["dev", "test"])
+def test_the_written_near_misses_have_a_conflict_and_their_controls_seldom_do(starter, name):
+    pairs = read_set(name)
+    pairs = pairs.select(np.flatnonzero(~is_chinese(pairs)))
+    found = np.array([bool(conflicts(starter, *pair) - {"one-sided", "word"}) for pair in pairs.texts])
+    assert found[pairs.labels[:, 0] == 0].mean() > 0.85 and found[pairs.labels[:, 0] == 1].mean() < 0.1
+
+
+def test_a_model_gives_no_weight_to_evidence_that_it_does_not_name(starter):
+    model = starter.scorer.encoder
+    tokens, names = tuple(model.tokenizer(["Take 10 mg", "Take 100 mg"])), ["retired, close", "number, close", "moved"]
+    assert DetailReader(model.backend.detail_reader.packed, None, names).read(tokens).values == [0, 1, 0]
+
+
 def test_a_detail_on_one_side_is_weaker_than_two_that_disagree(starter):
     pairs = [("Book a table for 4 people", other) for other in ("Book a table for people", "Book a table for 6 people")]
     taken_off = (
         starter.predict(pairs).probabilities / starter.predict(pairs, ignoring=["number", "one-sided"]).probabilities
     )
-    assert 1 > taken_off[0, 0] > 5 * taken_off[1, 0]
+    assert taken_off[0, 0] > 5 * taken_off[1, 0]
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from ...modeling import ARCHITECTURES
 from ...modeling.base import head_settings
 from ...scoring.backends.pytorch import TorchBackend
 from ...scoring.model import ModelScorer
+from ...storage.layouts import MODEL
 from ...storage.metrics import Section
 from ...storage.outputs import PathLike
 from ..privacy import clear_rare_tokens
@@ -20,10 +21,19 @@ from ..recipe import SHAPE, Recipe, given_settings
 _WEIGHTS_BY_COLUMN = ("classifier.output.", "classifier.probe.linear.", "classifier.conflicts.", "calibration.")
 
 
+def _kind_of(earlier: Matcher) -> str:
+    is_classifier = earlier.scorer.layout is MODEL
+    return (
+        "a classifier: name it as --backbone, with --architecture cross"
+        if is_classifier
+        else earlier.scorer.layout.name
+    )
+
+
 def continued_recipe(earlier: Matcher, recipe: Recipe | PathLike, overrides: dict[str, Any]) -> Recipe:
     """The model's own shape, rules and goal, with the recipe's way of training."""
     if earlier.scorer.trainable is None:
-        raise LikewiseError(f"--start-from takes a single model, and this is {earlier.scorer.layout.name}.")
+        raise LikewiseError(f"--start-from takes a single model, and this is {_kind_of(earlier)}.")
     settings, decision = earlier.scorer.encoder.settings, earlier.scorer.decision
     lineage = (earlier.metrics or {}).get("recipe", {})
     inherited = {

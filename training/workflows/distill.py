@@ -14,7 +14,7 @@ from ...data.training_pairs import TrainingPairs
 from ...errors import LikewiseError
 from ...evaluation.evaluating import answer
 from ...inputs.rarity import LEAST_TEXTS
-from ...matcher import Matcher, as_matcher
+from ...matcher import Matcher, as_matcher, matcher_for
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES, PairModel
 from ...modeling.backbone import load_backbone
@@ -22,6 +22,7 @@ from ...modeling.configuration import encoder_config_from
 from ...modeling.sentence_encoder import SentenceEncoder, encoder_folder, read_sentence_encoder
 from ...modeling.tokenization import load_tokenizer
 from ...scoring.backends.pytorch import scorer_of
+from ...scoring.decision import Decision
 from ...scoring.model import ModelScorer
 from ...search.vectors import nearest, unit
 from ...storage.layouts import MODEL
@@ -41,9 +42,9 @@ _MOST_MINED_TEXTS, _NEIGHBOURS = 50_000, 3
 _WIDTH, _TEXTS_SAMPLED = 1 / 3, 500
 
 
-def mine_pairs(teacher: Matcher, known: Pairs, count: int, seed: int) -> Pairs:
+def mine_pairs(embedder: ModelScorer, known: Pairs, count: int, seed: int) -> Pairs:
     """New pairs of texts that lie close together: these are the hard ones, and the ones that a search will meet."""
-    generator, embedder = np.random.default_rng(seed), teacher.scorer.encoder
+    generator = np.random.default_rng(seed)
     texts = sorted({text for pair in known.texts for text in pair})
     texts = [texts[at] for at in generator.permutation(len(texts))[: _MOST_MINED_TEXTS if count else 0]]
     encoded = embedder.encode(embedder.tokenizer(texts), np.float16)
@@ -74,7 +75,7 @@ def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict
     inherited = {name: lineage[name] for name in ("meaning", "seed", "prompt") if name in lineage} | {
         "backbone": lineage.get("backbone"),
         "symmetric": scorer.symmetric,
-        "max_length": scorer.encoder.settings.window_length,
+        **({"max_length": scorer.encoder.settings.window_length} if scorer.models else {}),
         **vars(scorer.decision.goal),
         "implies": [":".join(rule) for rule in scorer.decision.implies],
     }
@@ -89,9 +90,14 @@ class _Student(NamedTuple):
 
 
 def _build_student(
-    teacher: Matcher, recipe: Recipe, from_backbone: bool, layers: int | None, width: float | None, texts: list[str]
+    embedder: ModelScorer,
+    decision: Decision,
+    recipe: Recipe,
+    from_backbone: bool,
+    layers: int | None,
+    width: float | None,
+    texts: list[str],
 ) -> _Student:
-    embedder = teacher.scorer.encoder
     if from_backbone:
         with opening_backbone(recipe.backbone) as folder:
             sentences, encoder = read_sentence_encoder(folder), load_backbone(encoder_folder(folder))
@@ -102,12 +108,13 @@ def _build_student(
         sentences = SentenceEncoder.of_model(embedder.settings.to_dict(), embedder.trainable.state_dict())
     else:
         raise LikewiseError("A student can't start from an export. Use the model it came from, or name a --backbone.")
-    depth, decision = encoder.config.num_hidden_layers, teacher.scorer.decision
+    depth = encoder.config.num_hidden_layers
     layers, width = (
         layers or (depth if from_backbone else max(1, 2 * depth // 3)),
         width or (1 if from_backbone else _WIDTH),
     )
     settings = recipe.model_settings() | {"implies": decision.implies, "least_texts": LEAST_TEXTS}
+    settings["glossary"] = embedder.settings.glossary
 
     def built_on(count: int) -> tuple[PairModel, Any]:
         build = ARCHITECTURES[recipe.architecture].from_encoder
@@ -167,8 +174,12 @@ def distill(
         require_variety(held_out, 1, "dev")
         set_seed(recipe.seed)
         texts = sorted(set(train.all_texts))
-        scorer, source = _build_student(teacher, recipe, bool(overrides.get("backbone")), layers, width, texts)
-        mined = mine_pairs(teacher, train, round(mine * len(train)), recipe.seed).without(held_out)
+        # A pretrained cross-encoder has no sentence vectors, so its student comes from the starter's encoder.
+        embedder = (teacher if teacher.scorer.models else matcher_for(None, texts)).scorer.encoder
+        scorer, source = _build_student(
+            embedder, decision, recipe, bool(overrides.get("backbone")), layers, width, texts
+        )
+        mined = mine_pairs(embedder, train, round(mine * len(train)), recipe.seed).without(held_out)
         depth = scorer.settings.encoder_config.num_hidden_layers
         facts["distillation"] = {
             "teacher": teacher.scorer.kind,

@@ -2,14 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from transformers import set_seed
 
+from ...data.glossaries import read_glossary
 from ...data.pairs import Pairs
 from ...data.splitting import fold_numbers
 from ...data.training_pairs import TrainingPairs
@@ -20,8 +22,11 @@ from ...kinds.yes_no import YesNo
 from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
+from ...rules.glossary import Glossary
 from ...scoring.backends.pytorch import scorer_of
+from ...scoring.classifier import is_pair_classifier
 from ...scoring.model import ModelScorer
+from ...scoring.starter import default_encoder
 from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
 from ...storage.outputs import FolderOutput, PathLike, folder_output
 from ...tables.options import ReadOptions
@@ -34,6 +39,7 @@ from ..recipe import Recipe
 from .continuing import continued_model, continued_recipe, stages_of
 from .ensemble import combine
 from .preparation import Splits, prepare
+from .readers import has_one_yes_no_head, open_reader, stacked, train_classifier
 from .run import fit_and_decide, with_teacher_labels, workspace
 
 
@@ -44,6 +50,7 @@ class Start:
     earlier: Matcher | None
     seen: TrainingPairs
     allow_pickle: bool
+    glossary: Glossary | None
 
     @property
     def trained(self) -> Matcher | None:
@@ -63,11 +70,22 @@ class Start:
                     f"--backbone takes only the encoder of {recipe.backbone}. To keep its heads too, use --start-from."
                 )
             settings |= {"prompt": recipe.prompt, "allow_pickle": self.allow_pickle}
+            settings |= {"glossary": asdict(self.glossary)} if self.glossary else {}
             return scorer_of(*ARCHITECTURES[recipe.architecture].from_backbone(folder, splits.train.kinds, **settings))
+
+
+def _keeps_its_head(start: Start, splits: Splits, recipe: Recipe) -> bool:
+    """Whether a cross-encoder is to be trained on a backbone that is one already."""
+    if start.earlier or start.glossary or (recipe.architecture, recipe.head) != ("cross", "evidence"):
+        return False
+    with opening_backbone(recipe.backbone, start.allow_pickle, may_have_head=True) as folder:
+        return recipe.symmetric and has_one_yes_no_head(splits) and is_pair_classifier(folder)
 
 
 def train_one(start: Start, splits: Splits, recipe: Recipe, place: RunFolder) -> Matcher:
     set_seed(recipe.seed)
+    if _keeps_its_head(start, splits, recipe):
+        return train_classifier(open_reader(recipe.backbone, splits), splits, recipe, place, start.seen)
     scorer, pairs = start.model(splits, recipe), splits.train
     require_readable(scorer.tokenizer, scorer.settings.unk_token_id, pairs.all_texts, recipe.backbone or "the model")
     for method in METHODS:
@@ -85,6 +103,23 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: RunFolder) ->
     return matcher
 
 
+def _kept_when_done(number: int, place: RunFolder, run: Callable[[RunFolder], Matcher]) -> Matcher:
+    """One of a run's several models, which is not trained again when the run is resumed."""
+    saved = place.folder / MEMBER.format(number)
+    if saved.exists():
+        return Matcher.from_pretrained(saved)
+    matcher = run(place._replace(folder=place.folder / f"run-{number}"))
+    save_with_card(matcher, FolderOutput(saved, saved, [], overwrite=False))
+    return matcher
+
+
+def _train_cascade(start: Start, splits: Splits, recipe: Recipe, reader: PathLike | None, place: RunFolder) -> Matcher:
+    untrained = open_reader(str(reader) if reader else None, splits)
+    first = _kept_when_done(0, place, partial(train_one, start, splits, recipe))
+    second = _kept_when_done(1, place, lambda own: train_classifier(untrained, splits, recipe, own, start.seen))
+    return stacked(first, second, splits, recipe)
+
+
 def _train_members(
     start: Start, splits: Splits, recipe: Recipe, seeds: Sequence[int], folds: int | None, place: RunFolder
 ) -> Matcher:
@@ -96,14 +131,10 @@ def _train_members(
     members = []
     for number, (seed, part) in enumerate((seed, part) for seed in seeds for part in parts):
         note(f"Member {number + 1} of {len(seeds) * len(parts)}")
-        saved, inside = place.folder / MEMBER.format(number), place._replace(folder=place.folder / f"run-{number}")
-        if saved.exists():
-            members.append(Matcher.from_pretrained(saved))
-        else:
-            members.append(
-                train_one(start, replace(splits, train=part), recipe.model_copy(update={"seed": seed}), inside)
-            )
-            save_with_card(members[-1], FolderOutput(saved, saved, [], overwrite=False))
+        own_recipe = recipe.model_copy(update={"seed": seed})
+        members.append(
+            _kept_when_done(number, place, partial(train_one, start, replace(splits, train=part), own_recipe))
+        )
     matcher = combine(members, splits.dev, "mean", recipe.goal, search=False)
     matcher.metrics = splits.summary() | {"recipe": recipe.published()} | (matcher.metrics or {})
     return matcher
@@ -121,6 +152,8 @@ def train(
     recipe: Recipe | PathLike = "default",
     start_from: Matcher | PathLike | None = None,
     replay: Any = None,
+    reader: PathLike | None = None,
+    glossary: Any = None,
     seeds: Sequence[int] | None = None,
     folds: int | None = None,
     report_to: str | Sequence[str] | None = None,
@@ -138,6 +171,8 @@ def train(
         recipe: a shipped recipe's name, a YAML file or a `Recipe`.
         start_from: a likewise model to go on from, with its encoder, heads, probe and token tables.
         replay: a second set of pairs to mix into training.
+        reader: for a cascade, the pretrained cross-encoder that is trained as its reader.
+        glossary: a file or rows of a phrase, another phrase, and "same" or "different". The model keeps it.
         seeds, folds: train an ensemble, with a member for each.
         report_to: the Trainer's loggers, such as "tensorboard".
         resume: go on with a run that was stopped.
@@ -148,13 +183,18 @@ def train(
     options, overrides = ReadOptions.split(settings)
     if folds is not None and folds < 2:
         raise LikewiseError("--folds must be at least 2.")
+    if glossary is not None and start_from:
+        raise LikewiseError("--start-from keeps the model's own glossary. Leave --glossary out, or train anew.")
+    terms = None if glossary is None else read_glossary(glossary)
     backbone = None if start_from else Recipe.load(recipe, **overrides).backbone
     with folder_output(
         output, [MODEL, MODELS], overwrite or resume, [data, dev, replay, backbone, start_from]
     ) as claimed:
-        earlier = None if start_from is None else as_matcher(start_from)
+        earlier = None if start_from is None else as_matcher(start_from).without_reader()
         recipe = continued_recipe(earlier, recipe, overrides) if earlier else Recipe.load(recipe, **overrides)
-        start = Start(earlier, earlier.seen if earlier else seen_by_backbone(backbone), allow_pickle)
+        start = Start(earlier, earlier.seen if earlier else seen_by_backbone(backbone), allow_pickle, terms)
+        if (recipe.cascade or reader) and (seeds or folds or not recipe.symmetric):
+            raise LikewiseError("A cascade is one symmetric model. Leave out --seeds, --folds and --directional.")
         splits = prepare(
             data,
             dev,
@@ -164,8 +204,12 @@ def train(
             earlier.scorer.decision.kinds if earlier and not earlier.is_starter else {},
             start.seen,
         )
+        if not earlier and "backbone" not in recipe.model_fields_set:
+            recipe = recipe.model_copy(update={"backbone": default_encoder(splits.train.all_texts)})
+            note(f"No backbone is named, so the model is built on {recipe.backbone}.")
         run = recipe.model_dump(exclude={"checkpoint_steps"}) | dict(splits.summary())
         run |= {"seeds": [*(seeds or ())], "folds": folds, "start_from": earlier and earlier.scorer.fingerprint()}
+        run |= {"reader": reader and str(reader), "glossary": terms and asdict(terms)}
         run_id = hashlib.sha256(json.dumps(run).encode()).hexdigest()[:16]
         with workspace(claimed, run, resume, overwrite, report_to) as place:
             if resume and _finished(claimed.path, run_id):
@@ -174,6 +218,8 @@ def train(
             replace(claimed, overwrite=overwrite).check()
             if seeds or folds:
                 matcher = _train_members(start, splits, recipe, seeds or [recipe.seed], folds, place)
+            elif recipe.cascade or reader:
+                matcher = _train_cascade(start, splits, recipe, reader, place)
             else:
                 matcher = train_one(start, splits, recipe, place)
             matcher.metrics = (matcher.metrics or {}) | {"run": run_id}

@@ -21,6 +21,7 @@ from ..workers import CORE_TOKENS, Workers, worker_number
 from . import Placement
 
 ENCODER_INPUTS = ["ids", "sides"]
+CLASSIFIER_INPUTS = ["ids", "sides", "mask"]
 HEAD_INPUTS = ["a_ids", "a_states", "a_windows", "b_ids", "b_states", "b_windows", "details"]
 _BYTES_IN_COPIES, _LEAST_TOKENS_SHARED = 2**28, 64
 
@@ -40,6 +41,10 @@ def _session(graph: bytes, may_overflow: bool) -> Any:
     # On x86 without VNNI the fast int8 product can overflow, and the safe one is slower.
     options.add_session_config_entry("session.x64quantprecision", "1" if may_overflow and not _has_vnni() else "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _workers(tokens: int) -> Workers:
+    return Workers(thread_count() if tokens >= _LEAST_TOKENS_SHARED else 1)
 
 
 class _Graph:
@@ -72,7 +77,7 @@ class OnnxBackend:
         return type(self), (self.settings, self.files)
 
     def workers(self, tokens: int) -> Workers:
-        return Workers(thread_count() if tokens >= _LEAST_TOKENS_SHARED else 1)
+        return _workers(tokens)
 
     def run_encoder(self, rows: list[EncoderRow]) -> np.ndarray:
         by_length = defaultdict(list)
@@ -103,12 +108,55 @@ class OnnxBackend:
             (folder / name).write_bytes(content)
 
 
-def load(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxBackend:
+class OnnxClassifier:
+    """A pretrained classifier is one graph."""
+
+    layout = EXPORT
+
+    def __init__(self, config: dict[str, Any], content: bytes) -> None:
+        require_extra("onnx", "An export", "onnxruntime")
+        self.config, self.content, self.graph = config, content, _Graph(content)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.config, self.content)
+
+    def workers(self, tokens: int) -> Workers:
+        return _workers(tokens)
+
+    def __call__(self, ids: np.ndarray, sides: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """Rows of one length run together and without padding, so that a batch can't change a score."""
+        lengths, logits = mask.sum(1), dict[int, np.ndarray]()
+        for length in np.unique(lengths):
+            rows = np.flatnonzero(lengths == length)
+            inputs = tuple(each[rows, :length] for each in (ids, sides, mask))
+            logits.update(zip(rows.tolist(), self.graph(CLASSIFIER_INPUTS, inputs), strict=True))
+        return np.array([logits[row] for row in range(len(ids))])
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.content).hexdigest()
+
+    def size(self) -> int:
+        return len(self.content)
+
+    def save(self, folder: Path) -> None:
+        (folder / ENCODER_GRAPH).write_bytes(self.content)
+
+
+def _require_default(placement: Placement) -> None:
     if placement.dtype:
         raise LikewiseError("An export's arithmetic was fixed when it was made. Leave out the dtype.")
     if str(placement.device or "cpu").partition(":")[0] != "cpu":
         raise LikewiseError(
             f"An export runs on the CPU, and not on {placement.device}. Use the model that it came from."
         )
+
+
+def load_classifier(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxClassifier:
+    _require_default(placement)
+    return OnnxClassifier(saved, (folder / ENCODER_GRAPH).read_bytes())
+
+
+def load(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxBackend:
+    _require_default(placement)
     names = [ENCODER_GRAPH, HEAD_GRAPH, *[TABLES] * bool(saved.get("details"))]
     return OnnxBackend(SavedSettings(saved), {name: (folder / name).read_bytes() for name in names})

@@ -59,27 +59,35 @@ def _use_one_core() -> None:
     torch.set_num_threads(1)
 
 
+def workers_on(device: torch.device, tokens: int) -> Workers:
+    """A GPU takes one large job at a time, and little work is left to torch's own threads."""
+    threads = torch.get_num_threads()
+    if device.type != "cpu" or tokens < 2 * threads * CORE_TOKENS:
+        return Workers(1, _TOKENS_FOR_ONE_WORKER)
+    # A thread's number is its own, but is also what later threads start with.
+    return Workers(threads, 2 * CORE_TOKENS, _use_one_core, on_end=partial(torch.set_num_threads, threads))
+
+
+def dtype_named(dtype: Any) -> torch.dtype | None:
+    name = str(dtype).removeprefix("torch.")
+    if dtype is not None and name not in _DTYPES:
+        raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
+    return _DTYPES.get(name)
+
+
 class TorchBackend:
     layout = MODEL
 
     def __init__(self, model: PairModel, dtype: Any = None) -> None:
         self.model = self.trainable = model
-        self.settings, name = model.config, str(dtype).removeprefix("torch.")
-        if dtype is not None and name not in _DTYPES:
-            raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
-        self.dtype, self.is_dtype_given = _DTYPES.get(name), dtype is not None
+        self.settings, self.dtype, self.is_dtype_given = model.config, dtype_named(dtype), dtype is not None
 
     @property
     def detail_reader(self) -> DetailReader | None:
         return self.model.detail_reader
 
     def workers(self, tokens: int) -> Workers:
-        """A GPU takes one large job at a time, and little work is left to torch's own threads."""
-        threads = torch.get_num_threads()
-        if self.model.device.type != "cpu" or tokens < 2 * threads * CORE_TOKENS:
-            return Workers(1, _TOKENS_FOR_ONE_WORKER)
-        # A thread's number is its own, but is also what later threads start with.
-        return Workers(threads, 2 * CORE_TOKENS, _use_one_core, on_end=partial(torch.set_num_threads, threads))
+        return workers_on(self.model.device, tokens)
 
     @torch.no_grad()
     def run_encoder(self, rows: list[EncoderRow]) -> np.ndarray:

@@ -1,15 +1,38 @@
 """The starter: a plain sentence encoder as a matcher, with the evidence from what differs and a built-in prior."""
 
 from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
 
 from ...data import languages
+from ...errors import LikewiseError
+from ...rules.glossary import Glossary
 from ..model import ModelScorer
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ENGLISH_READER = "cross-encoder/nli-deberta-v3-xsmall"
+MULTILINGUAL_READER = "MoritzLaurer/mDeBERTa-v3-base-mnli-xnli"
 UNCALIBRATED = (
     "This is the starter: its probabilities come from a built-in prior, and are not calibrated on your labels."
 )
+
+
+class Starting(NamedTuple):
+    """What the user adds to a starter: a `reader` in place of the default ones, and a `glossary`."""
+
+    reader: str | None = None
+    glossary: Glossary | None = None
+
+    def refuse(self, folder: Path) -> None:
+        if given := [name for name, value in self._asdict().items() if value]:
+            raise LikewiseError(
+                f"--{given[0]} is taken when a model is built, and {folder} is built already. "
+                f"Name a sentence encoder, or leave the model or --{given[0]} out."
+            )
+
+
+DEFAULT_STARTING = Starting()
 
 
 def default_encoder(texts: Iterable[str] = ()) -> str:

@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ...arrays import sigmoid
 from ...data.pairs import TextPair
 from ...inputs.rarity import rarities
+from ..cascade import Cascade
 from ..model import ModelScorer
 from ..protocol import Encoder
 from ..scorer import Scorer
@@ -33,9 +35,11 @@ def valley_between_modes(logits: np.ndarray) -> float:
 
 def adapted(given: Scorer, texts: Sequence[str], pairs: Sequence[TextPair] = ()) -> Scorer:
     """For a starter, a copy that shares the encoder. Its threshold moves only if there are `pairs`."""
-    starter, source = given.encoder, given.trainable
-    if not given.is_starter or source is None or len(set(texts)) < _LEAST_TEXTS:
+    if isinstance(given, Cascade) and given.is_starter:
+        return replace(given, first=adapted(given.first, texts).encoder)
+    if not given.is_starter or given.trainable is None or len(set(texts)) < _LEAST_TEXTS:
         return given
+    starter, source = given.encoder, given.trainable
     shared = {id(part): part for part in (source.backbone, source.tables, source.detail_reader)}
     backend = copy.deepcopy(starter.backend, shared)
     scorer, model = ModelScorer(backend, starter.tokenizer), backend.trainable

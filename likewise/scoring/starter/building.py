@@ -1,27 +1,36 @@
 """Builds a starter on an encoder. The prior's weights are for standardised numbers, so they suit any encoder."""
 
 import json
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import torch
 from huggingface_hub import metadata_load
 
+from ...data import languages
 from ...data.pairs import TextPair
 from ...formats import CARD
 from ...inputs.rarity import LEAST_TEXTS
 from ...modeling import BiEncoderForSequenceClassification
 from ...modeling.heads import number_names
 from ...modeling.sentence_encoder import task_head
+from ...rules.glossary import Glossary
 from ...tables.options import listed
 from ...terminal import quiet_libraries
 from ..backends import Placement
 from ..backends.pytorch import TorchBackend, choose_device, probe_numbers, standardise
+from ..cascade import Cascade, OnHub, Stage
 from ..decision import Decision
 from ..model import ModelScorer
+from ..scorer import Scorer
 from ..tokenizer import TextTokenizer
+from . import ENGLISH, ENGLISH_READER, MULTILINGUAL, Starting
 
 PRIOR = Path(__file__).with_name("prior.json")
 _SMALL_WORD = 0.35
+_NO_CAP = 100.0
 
 
 def written_pairs() -> tuple[list[TextPair], list[float]]:
@@ -30,14 +39,14 @@ def written_pairs() -> tuple[list[TextPair], list[float]]:
     return [(text, other) for text, *others in rows for other in others], [1.0, 0.0] * len(rows)
 
 
-def untrained(folder: Path, placement: Placement) -> ModelScorer:
+def untrained(folder: Path, placement: Placement, glossary: Glossary | None = None) -> ModelScorer:
     """With its numbers standardised on the written pairs, and with no weights yet."""
     if head_class := task_head(folder):
         raise ValueError(f"it answers through a head of its own ({head_class}), without which its scores mean nothing")
     device = choose_device(placement.device)
     with quiet_libraries():
         model, tokenizer = BiEncoderForSequenceClassification.from_backbone(
-            folder, co_attention=False, head_size=1, least_texts=LEAST_TEXTS
+            folder, co_attention=False, head_size=1, least_texts=LEAST_TEXTS, glossary=glossary and asdict(glossary)
         )
     head, reader = model.classifier, model.detail_reader
     assert head.rarity and reader
@@ -62,14 +71,33 @@ def _languages_on_card(folder: Path) -> list[str]:
     return listed((metadata_load(folder / CARD) or {}).get("language")) if (folder / CARD).is_file() else []
 
 
-def build_starter(folder: Path, placement: Placement) -> ModelScorer:
-    scorer, prior = untrained(folder, placement), json.loads(PRIOR.read_bytes())
-    probe = scorer.trainable.classifier.probe if scorer.trainable else None
-    assert probe
+def set_prior(scorer: ModelScorer, prior: dict[str, Any]) -> None:
+    """A number or a conflict that the prior doesn't name gets no weight."""
+    assert scorer.trainable
+    probe, conflicts = scorer.trainable.classifier.probe, scorer.trainable.classifier.conflicts
+    assert probe and conflicts
     probe.linear.weight.data[0] = torch.tensor(
-        [prior["weights"].get(name, 0.0) for name in number_names(scorer.settings)]
+        [prior["weights"].get(name, 0) for name in number_names(scorer.settings)]
     )
     probe.linear.bias.data[0] = prior["bias"]
-    scorer.settings.starter, scorer.settings.languages = True, _languages_on_card(folder)
+    conflicts.tolerance.data[0] = torch.tensor([prior["tolerance"].get(name, _NO_CAP) for name in conflicts.names])
     scorer.decision = Decision(scorer.decision.kinds, thresholds={scorer.decision.heads[0]: {"all": 0.5}})
-    return scorer
+
+
+def _stage(name: str, read: list[str], prior: dict[str, Any], load: Callable[[str], Scorer]) -> Stage:
+    """A reader in a folder is saved with the starter, since the folder may not last."""
+    source = load(name) if Path(name).expanduser().is_dir() else OnHub(name, load)
+    return Stage(source, read, dict(prior["weights"]), prior["band"])
+
+
+def build_starter(folder: Path, placement: Placement, asked: Starting, load: Callable[[str], Scorer]) -> Cascade:
+    """`load` opens a reader."""
+    first, read = untrained(folder, placement, asked.glossary), _languages_on_card(folder)
+    is_english = read == [languages.ENGLISH]
+    prior = json.loads(PRIOR.read_bytes())[ENGLISH if is_english else MULTILINGUAL]
+    set_prior(first, prior)
+    first.settings.starter, first.settings.languages = True, read
+    stages = [_stage(name, each["languages"], each, load) for name, each in prior["readers"].items()]
+    if asked.reader:
+        stages = [_stage(asked.reader, [], prior["readers"][ENGLISH_READER], load)]
+    return Cascade(first, stages, first.decision, has_prior=True)

@@ -1,0 +1,138 @@
+import pickle
+
+import numpy as np
+import pytest
+from transformers import AutoModel, AutoTokenizer
+
+import likewise
+from likewise import Index, LikewiseError, Matcher
+from likewise.scoring.classifier import Classifier
+from likewise.scoring.passages import best_aligned
+from likewise.scoring.starter import ENGLISH
+from tests.cards import run_snippets
+from tests.tiny import DEV, EXAMPLES, HEADLINES, PAIRS, TEST, TRAIN, save_classifier
+
+EVENT = {"label": "label_event"}
+SPANISH = "¿Cómo puedo restablecer la contraseña de mi cuenta", "¿Cómo puedo restablecer la contraseña de mi cuenta hoy"
+
+
+@pytest.fixture
+def starter(reader):
+    return Matcher.from_pretrained(ENGLISH)
+
+
+@pytest.fixture
+def read(monkeypatch):
+    """The pairs that any reader is given."""
+    pairs, real = [], Classifier.reading
+    monkeypatch.setattr(Classifier, "reading", lambda self, given: pairs.extend(given) or real(self, given))
+    return pairs
+
+
+def probabilities(matcher, pairs=PAIRS):
+    return matcher.predict(pairs).probabilities
+
+
+def test_the_reader_changes_answers_whatever_the_order_or_the_batch(starter):
+    expected, fast = probabilities(starter), Matcher.from_pretrained(ENGLISH, fast=True)
+    assert np.abs(expected - probabilities(fast)).max() > 0.01
+    np.testing.assert_array_equal(starter.predict(PAIRS, ignoring=["reader"]).probabilities, probabilities(fast))
+    fresh = Matcher.from_pretrained(ENGLISH)
+    np.testing.assert_allclose([probabilities(fresh, pair[::-1])[0] for pair in PAIRS[:20]], expected[:20], atol=1e-5)
+
+
+def test_it_reads_no_settled_pair_and_no_language_that_it_does_not_know(starter, read):
+    values = ("Add 1/2 cup of milk", "Add 0.5 cup of milk"), ("The order 1001 is late", "Order 1002 is late")
+    starter.predict([(HEADLINES[0], HEADLINES[0]), *values, SPANISH, (HEADLINES[0], f"{HEADLINES[0]} today")])
+    assert read == [(HEADLINES[0], f"{HEADLINES[0]} today")]
+
+
+def test_a_reader_that_cannot_be_had_matters_only_once_a_pair_needs_it(reader, hub):
+    starter = Matcher.from_pretrained(ENGLISH, reader="me/absent")
+    assert starter.predict((HEADLINES[0], HEADLINES[0])).matches.all()
+    with pytest.raises(LikewiseError, match=r"me/absent.*--fast"):
+        starter.predict(PAIRS)
+
+
+def test_the_reasons_add_up_with_the_readers_among_them(starter):
+    verdict = starter.explain(HEADLINES[0], f"{HEADLINES[0]} today").heads["match"]
+    assert "reader" in [reason.kind for reason in verdict.reasons]
+    assert 1 / (1 + np.exp(-sum(reason.share for reason in verdict.reasons))) == pytest.approx(
+        verdict.probability, abs=1e-4
+    )
+
+
+def test_it_is_saved_calibrated_exported_published_and_distilled(starter, hub, tmp_path):
+    starter.save(tmp_path / "saved")
+    np.testing.assert_allclose(
+        probabilities(Matcher.from_pretrained(tmp_path / "saved")), probabilities(starter), atol=1e-5
+    )
+    calibrated = likewise.calibrate(tmp_path / "saved", DEV, tmp_path / "saved", overwrite=True, **EVENT)
+    assert not calibrated.is_starter and np.abs(probabilities(calibrated) - probabilities(starter)).max() > 0.01
+    likewise.export(tmp_path / "saved", tmp_path / "onnx")
+    likewise.publish(tmp_path / "onnx", "me/cascade")
+    for name in (tmp_path / "saved", tmp_path / "onnx", "me/cascade"):
+        again = pickle.loads(pickle.dumps(Matcher.from_pretrained(name)))
+        assert again.metrics and again.thresholds == calibrated.thresholds
+        np.testing.assert_allclose(probabilities(again), probabilities(calibrated), atol=1e-3)
+    assert not Matcher.from_pretrained(tmp_path / "saved", fast=True).metrics
+    student = likewise.distill(
+        calibrated, TRAIN, tmp_path / "student", dev=DEV, recipe="quick", layers=2, width=1, **EVENT
+    )
+    assert student.scorer.kind == "bi-encoder"
+
+
+def test_its_cards_snippets_run(starter, hub):
+    likewise.publish(starter, "me/starter")
+    run_snippets(card := hub.repos["me/starter"].files["README.md"].decode(), {})
+    assert "only the first stage" in card
+
+
+def test_a_reader_from_a_folder_is_saved_with_it(reader, tmp_path):
+    starter = Matcher.from_pretrained(ENGLISH, reader=save_classifier(tmp_path / "own", ["LABEL_0"]))
+    starter.save(tmp_path / "saved")
+    (tmp_path / "own").rename(tmp_path / "gone")
+    np.testing.assert_allclose(
+        probabilities(Matcher.from_pretrained(tmp_path / "saved")), probabilities(starter), atol=1e-5
+    )
+
+
+def test_every_command_takes_it_and_fast_leaves_the_reader_out(reader, read, cli, tmp_path):
+    index, tickets = tmp_path / "index", EXAMPLES / "tickets.csv"
+    assert cli("index", EXAMPLES / "headlines.csv", "-o", index).code == 0
+    for command in (
+        ["predict", TEST],
+        ["dedupe", tickets],
+        ["dedupe", tickets, "--against", index],
+        ["search", index, "storm"],
+        ["explain", HEADLINES[0], f"{HEADLINES[0]} today"],
+    ):
+        read.clear()
+        assert cli(*command, "--fast").code == 0 and not read
+        assert cli(*command).code == 0 and read
+    assert cli("index", ENGLISH, tickets, "-o", index, "--add", "--fast").code == 0
+    assert Index.load(index).matcher.scorer.kind == "cascade"
+    assert cli("audit", TRAIN).code == 0
+    assert cli("train", TRAIN, "--start-from", ENGLISH, "--recipe", "quick", "-o", tmp_path / "trained").code == 0
+
+
+def test_the_best_recipe_trains_one_folder_that_holds_both_stages(reader, tmp_path):
+    trained = likewise.train(TRAIN, tmp_path / "best", dev=DEV, recipe="best", epochs=1, **EVENT)
+    again, fast = (Matcher.from_pretrained(tmp_path / "best", fast=fast) for fast in (False, True))
+    assert again.scorer.kind == "cascade" and again.metrics["recipe"]["backbone"] == ENGLISH
+    np.testing.assert_allclose(probabilities(again), probabilities(trained), atol=1e-5)
+    inputs = AutoTokenizer.from_pretrained(tmp_path / "best")(*PAIRS[0], return_tensors="pt")
+    stock = AutoModel.from_pretrained(tmp_path / "best")(**inputs).logits.sigmoid().item()
+    assert stock == pytest.approx(probabilities(fast, PAIRS[0])[0, 0], abs=1e-4)
+    assert [entry.name for entry in tmp_path.iterdir()] == ["best"]
+    with pytest.raises(LikewiseError, match="one yes/no head"):
+        likewise.train(TRAIN, tmp_path / "two", recipe="best")
+
+
+def test_long_texts_are_read_by_the_passages_that_align_best_and_differ():
+    filler = [". ".join(HEADLINES[start : start + 25]) + ". " for start in (30, 60, 90)]
+    first, second = best_aligned(
+        (f"{filler[0]}The quay reopens in June. {filler[1]}", f"{filler[0]}The quay reopens in July. {filler[1]}")
+    )
+    assert (first, second) == ("The quay reopens in June.", "The quay reopens in July.")
+    assert HEADLINES[100] in best_aligned((f"{HEADLINES[100]} again", "".join(filler)))[1]

@@ -1,0 +1,69 @@
+"""Fine-tunes a pretrained cross-encoder from its own head, so that with no steps it is as good as it was."""
+
+import random
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from transformers import Trainer
+
+from ..data.pairs import Pairs, TextPair
+from ..scoring.backends.torch_classifier import logits_of, torch_model
+from ..scoring.classifier import Classifier
+from ..terminal import note, quiet_libraries
+from .arguments import run_with_progress, training_arguments
+from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
+from .fitting import RunFolder, dev_score, run_facts
+from .recipe import Recipe
+
+# A head that knows its task already needs a gentler rate than a new one does.
+_SHARE_OF_RATE = 0.25
+
+
+class _ClassifierTrainer(Trainer):
+    """`column` is that of the label for a match, and the loss is on its logit against all others."""
+
+    column = 0
+
+    def compute_loss(self, model: Any, inputs: dict[str, Tensor], *_: Any, **__: Any) -> Tensor:
+        logits = logits_of(model, self.model.config, inputs["ids"], inputs["sides"], inputs["mask"]).float()
+        others = torch.cat([logits[:, : self.column], logits[:, self.column + 1 :]], dim=1)
+        against = others.logsumexp(1) if others.shape[1] else 0
+        return binary_cross_entropy_with_logits(logits[:, self.column] - against, inputs["labels"])
+
+
+def tune(classifier: Classifier, train: Pairs, dev: Pairs, recipe: Recipe, place: RunFolder) -> dict[str, Any]:
+    """For one yes/no head. Goes on from the last checkpoint, if there is one, and returns facts about the run."""
+    model, generator = torch_model(classifier), random.Random(recipe.seed)
+    arguments = training_arguments(recipe, place.folder, model.config.hidden_size, place.logging)
+    arguments.remove_unused_columns = False
+    arguments.learning_rate *= 1 if recipe.learning_rate else _SHARE_OF_RATE
+    swapped = (pair[::-1] if recipe.symmetric and generator.random() < 0.5 else pair for pair in train.texts)
+    examples = list(zip(swapped, train.labels[:, 0].tolist(), strict=True))
+
+    def collate(batch: Sequence[tuple[TextPair, float]]) -> dict[str, Tensor]:
+        pairs, labels = zip(*batch, strict=True)
+        grids = map(torch.from_numpy, classifier.padded(classifier.encoded(pairs)))
+        return dict(zip(("ids", "sides", "mask"), grids, strict=True)) | {"labels": torch.tensor(labels)}
+
+    def score() -> float:
+        model.eval()
+        return dev_score(classifier, dev)
+
+    model.get_input_embeddings().requires_grad_(recipe.freeze == "nothing")
+    if recipe.freeze == "encoder":
+        model.base_model.requires_grad_(False)
+    stopping, checkpoint = EarlyStopping(model, score, recipe.patience), last_checkpoint(place.folder)
+    if checkpoint:
+        note(f"Resuming from {checkpoint}.")
+        stopping.load(checkpoint)
+    if recipe.epochs:
+        with quiet_libraries(), place.logging.directed():
+            callbacks = [stopping, Checkpoints(stopping, recipe.checkpoint_steps)]
+            trainer = _ClassifierTrainer(model, arguments, collate, examples, callbacks=callbacks)
+            trainer.column, trainer.model_accepts_loss_kwargs = classifier.column, False
+            run_with_progress(trainer, checkpoint)
+    classifier.saved_fingerprint = None
+    return run_facts(len(examples), recipe, stopping, arguments)
