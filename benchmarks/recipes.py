@@ -1,6 +1,5 @@
 """The default recipe against `best`, for one seed, and what each keeps of the starter's grasp of near misses."""
 
-import time
 from dataclasses import replace
 from typing import Any
 
@@ -17,12 +16,8 @@ FEW_PAIRS = 200
 
 
 def trained(bench: Bench, task: Task, recipe: str) -> dict[str, Any]:
-    """The seconds are those of training, so the model must not be in the work folder yet."""
-    start = time.perf_counter()
     folder = bench.model(task, f"recipe-{recipe}", recipe=recipe)
-    figures = {"seconds": time.perf_counter() - start} | mean_metrics(
-        bench.answers(folder, task.test), task.test.labels
-    )
+    figures = mean_metrics(bench.answers(folder, task.test), task.test.labels)
     matcher = Matcher.from_pretrained(folder)
     for name in ("Breaking NLI", "SugarCrepe++"):
         pairs = sample_of(bench.data, name)

@@ -14,6 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from likewise import Labeller, Matcher
 from likewise.evaluation.metrics import Answers
+from likewise.kinds.metrics import calibration_bins, calibration_error
 
 from .harness import Bench
 from .known_tables import Clustered, Linked, Rows, read_rows
@@ -25,7 +26,7 @@ from .yes_no import mean_metrics
 
 BESIDE_SPLINK = ("people", "febrl4", "childcare")
 BASELINE_CUTS = np.arange(0.05, 1, 0.05).tolist()
-ANSWERS, QUORA_TEXTS = 100, 10_000
+ANSWERS, BATCHES, QUORA_TEXTS = 100, 5, 10_000
 
 
 def _folder(bench: Bench, name: str) -> Path:
@@ -103,6 +104,31 @@ def after_answers(bench: Bench, name: str) -> float:
     return table.f1(Matcher.from_pretrained(ENGLISH).dedupe(table.rows, labels=file).tolist())
 
 
+def in_batches(bench: Bench, name: str) -> float:
+    """The shuffled rows come in five files, of which the first is saved and the others are added."""
+    table, folder = Clustered.read(_folder(bench, name)), _inputs(bench, name)
+    order, numbers, merges = np.random.default_rng(0).permutation(len(table.rows)), dict[str, str](), dict[str, str]()
+    for at, rows in enumerate(np.array_split(order, BATCHES)):
+        file = write_csv(folder / "batch.csv", list(table.rows[0]), (list(table.rows[row].values()) for row in rows))
+        keeping = ("--against", folder / "known", "--add") if at else ("--save", folder / "known")
+        _run(sys.executable, "-m", "likewise", "dedupe", file, *keeping, "--output", folder / f"{at}.csv")
+        for row in read_rows(folder / f"{at}.csv"):
+            numbers[row["id"]] = row["cluster"]
+            merges |= dict.fromkeys(row.get("merges", "").split(), row["cluster"])
+    while any(number in merges for number in numbers.values()):
+        numbers = {given: merges.get(number, number) for given, number in numbers.items()}
+    return table.f1([numbers[row["id"]] for row in table.rows])
+
+
+def calibration(bench: Bench, name: str) -> float:
+    """The expected calibration error of the links that are made, over ten bins."""
+    tables = Linked.read(_folder(bench, name))
+    links = Matcher.from_pretrained(ENGLISH).link(tables.left, tables.right)
+    is_right = [link in tables.links for link in zip(links["left_id"], links["right_id"], strict=True)]
+    said = links["probability"].to_numpy()
+    return calibration_error(calibration_bins(said), said - is_right, np.ones(len(said)))
+
+
 def quora_clusters(bench: Bench) -> dict[str, float]:
     """The test pairs' texts are filled up with training texts. F1 of the pairs' answers, and of sharing a cluster."""
     task = bench.tasks["quora"]
@@ -117,6 +143,10 @@ def main() -> None:
     for name in RECORD_TABLES:
         for figure in (ours, baseline, splink)[: 2 + (name in BESIDE_SPLINK)]:
             bench.measure(f"{name}/{figure.__name__}", figure, bench, name)
+        if (_folder(bench, name) / "matches.csv").exists():
+            bench.measure(f"{name}/calibration", calibration, bench, name)
+    for name in ("people", "childcare"):
+        bench.measure(f"{name}/batches", in_batches, bench, name)
     bench.measure("people/answers", after_answers, bench, "people")
     bench.measure("quora clusters", quora_clusters, bench)
 

@@ -167,8 +167,8 @@ _JUDGES = {"cosine": "cosine", "NLI": "the NLI model alone", "fast": "likewise, 
 def _starter_rows(figure: str, names: Iterable[str] = ()) -> Rows:
     """Each cell is AUC and balanced accuracy. Without `names`, all sets and their mean."""
     yield "AUC; balanced accuracy", *_JUDGES.values()
-    found = results("starter").get(figure)
-    rows = {name: [name] for name in names or (found["cosine"] if found else ())} if found else {}
+    found = results("starter").get(figure, {})
+    rows = {name: [name] for name in names or found["cosine"]} if found else {}
     for title, sets in (rows | {"mean": [*rows]} if rows and not names else rows).items():
         means = (
             [mean(found[judge][name][metric] for name in sets) for metric in ("auc", "balanced accuracy")]
@@ -203,12 +203,12 @@ def reader_cost() -> Rows:
 
 
 def recipes() -> Rows:
-    yield "set", "recipe", "F1", "the tuned peer's F1", "seconds to train", "AUC on Breaking NLI", "on SugarCrepe++"
+    yield "set", "recipe", "F1", "the tuned peer's F1", "AUC on Breaking NLI", "on SugarCrepe++"
     for key, own in results("recipes").items():
         task, _, recipe = key.partition("/")
         if recipe:
             peer = results("accuracy").get(f"{task}/against peer")
-            figures = f"{own['f1']:.3f}", _over_seeds(peer["peer"], "f1") if peer else "", f"{own['seconds']:.0f}"
+            figures = f"{own['f1']:.3f}", _over_seeds(peer["peer"], "f1") if peer else ""
             near = (f"{own[name]:.3f}" for name in ("Breaking NLI", "SugarCrepe++"))
             yield SETS.get(task, "Quora, 200 pairs"), recipe, *figures, *near
 
@@ -250,6 +250,31 @@ def records() -> Rows:
         if own := found.get(f"{name}/splink"):
             peer = [f"{own['f1']:.3f}; {own['best f1']:.3f}", "{ours:.1f}; {splink:.1f}".format(**own["seconds"])]
         yield TABLE_PAIRS.get(name, name), RECORD_TABLES[name], f"{found[f'{name}/ours']:.3f}", f"{plain:.3f}", *peer
+
+
+def lasting() -> Rows:
+    yield "table", "F1 in five batches", "in one run", "calibration error of the links"
+    found = results("records")
+    for name in RECORD_TABLES:
+        if f"{name}/batches" in found:
+            yield name, f"{found[f'{name}/batches']:.3f}", f"{found[f'{name}/ours']:.3f}", ""
+        elif f"{name}/calibration" in found:
+            yield TABLE_PAIRS.get(name, name), "", "", f"{found[f'{name}/calibration']:.3f}"
+
+
+def caching() -> Rows:
+    yield "queries", "hits", "of them wrong", "draws of 20 that keep the bound", "hits of the best fixed cosine"
+    titles = {"banking77": "Banking77", "hwu64": "HWU64", "stream": "Banking77, from empty"}
+    for key, title in (titles | {"stream, reworded": "the same, with reworded answers"}).items():
+        if own := results("caching").get(key):
+            peer = f"{own['cosine hits']:.1%}" if "kept" in own else ""
+            yield title, f"{own['hits']:.1%}", f"{own['wrong']:.1%}", own.get("kept", ""), peer
+
+
+def cache_latency() -> Rows:
+    yield "among 100,000 rows", "the first `get`", "`get`", "`put`"
+    if own := results("caching").get("latency"):
+        yield "the median", f"{own['first get'] / 1000:.0f} s", f"{own['get']:.0f} ms", f"{own['put']:.0f} ms"
 
 
 def linking() -> Rows:
@@ -387,7 +412,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     for table in (
         *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
         *(graded, further, precision, near_misses, single_figures, records, linking),
-        *(starter_in_english, starter_in_other_languages, rules, reader_cost, recipes),
+        *(starter_in_english, starter_in_other_languages, rules, reader_cost, recipes, lasting, caching, cache_latency),
         *(
             headline,
             machine,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import LikewiseError
 
 if TYPE_CHECKING:
+    from .caching.cache import Cache
     from .data.loading import read_pairs
     from .exporting.exporter import export
     from .index import Index
@@ -21,10 +22,11 @@ if TYPE_CHECKING:
     from .training.workflows.ensemble import ensemble
     from .training.workflows.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Loaded on first use, because torch and transformers take seconds to import.
 _HOMES = {
+    "Cache": "caching.cache",
     "Index": "index",
     "Labeller": "labelling.labeller",
     "Matcher": "matcher",
@@ -42,6 +44,7 @@ _HOMES = {
 }
 
 __all__ = [
+    "Cache",
     "Index",
     "Labeller",
     "LikewiseError",

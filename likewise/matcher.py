@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -28,7 +29,7 @@ from .scoring.prediction import Prediction
 from .scoring.scorer import Scorer
 from .scoring.starter import MULTILINGUAL, UNCALIBRATED, Starting, default_encoder
 from .scoring.starter.adapting import adapted
-from .storage.layouts import layout_of
+from .storage.layouts import INDEX, INDEX_MODEL, LEARNT, layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
 from .storage.reading import damage_reported, locate, read_while_unchanged
@@ -38,6 +39,7 @@ from .terminal import note
 if TYPE_CHECKING:
     from .index import Index
     from .records.explaining import RecordExplanation
+    from .records.learnt import Learnt
     from .records.links import Links
     from .records.matching import Matching
 
@@ -51,6 +53,7 @@ class Matcher:
         scorer: the model, export or ensemble.
         metrics: what was measured of these very weights, if anything.
         seen: which pairs it was trained on.
+        learnt: what the `link` or `dedupe` that saved it found of the fields.
         source: the folder that it was loaded from, if any.
         card: that folder's card, whose additions outlive it.
     """
@@ -59,6 +62,7 @@ class Matcher:
         self.scorer, self.metrics, self.seen = scorer, metrics or None, seen or TrainingPairs()
         self.source: Path | None = None
         self.card: str | None = None
+        self.learnt: Learnt | None = None
         self._last_run: Matching | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -89,6 +93,7 @@ class Matcher:
             glossary: for a starter, a file or rows of a phrase, another phrase, and "same" or "different".
         """
         folder = locate(name, revision, token)
+        folder = folder / INDEX_MODEL if layout_of(folder) is INDEX else folder
         starting = Starting(str(reader) if reader else None, None if glossary is None else read_glossary(glossary))
         matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype), starting))
         if fast or os.environ.get("LIKEWISE_FAST") == "1":
@@ -113,6 +118,10 @@ class Matcher:
             matcher = cls(scorer, metrics, TrainingPairs.load(folder, fingerprint))
             is_pretrained = matcher.is_starter or not layout_of(folder)
             matcher.seen = replace(matcher.seen, complete=matcher.seen.complete or is_pretrained)
+            if (folder / LEARNT).is_file():
+                from .records.learnt import Learnt
+
+                matcher.learnt = Learnt.read(folder)
         # An encoder's own card says nothing of the starter that is built on it.
         matcher.source, matcher.card = folder.resolve(), card_in(folder) if layout_of(folder) else None
         return matcher
@@ -133,7 +142,17 @@ class Matcher:
     def without_reader(self) -> "Matcher":
         """A cascade's first stage, which is faster. Any other model is returned as it is."""
         first = self.scorer.without_reader()
-        return self if first is self.scorer else Matcher(first, seen=self.seen)
+        if first is self.scorer:
+            return self
+        matcher = Matcher(first, seen=self.seen)
+        matcher.learnt = self.learnt
+        return matcher
+
+    def with_learnt(self, run: "Matching") -> "Matcher":
+        """A copy that judges later tables by what this run found."""
+        matcher = copy(self)
+        matcher.learnt = run.learnt()
+        return matcher
 
     def adapted(self, texts: Iterable[str] = (), pairs: Iterable[Sequence[str]] = ()) -> "Matcher":
         """A starter that is fitted to your texts, without labels. Any other model is returned as it is.
@@ -149,7 +168,7 @@ class Matcher:
             adapted(self.scorer, [*as_texts(texts), *(text for pair in given for text in pair)], given),
             seen=self.seen,
         )
-        matcher.source, matcher.card = self.source, self.card
+        matcher.source, matcher.card, matcher.learnt = self.source, self.card, self.learnt
         return matcher
 
     def save(self, folder: PathLike, overwrite: bool = False) -> None:
@@ -196,7 +215,7 @@ class Matcher:
 
         first, second, run = dict(text_a), dict(text_b), self._last_run
         if run is None or not suits(run, first, second):
-            request = Request.of({})
+            request = Request.of({"learnt": self.learnt})
             run = request.run(self.scorer, request.read([[first], [second]]))
         return explain_rows(*with_records(run, first, second), threshold)
 
@@ -253,7 +272,7 @@ class Matcher:
     def _run(self, sources: Sequence[Any], labels: Any, options: dict[str, Any]) -> "Matching":
         from .records.running import Request
 
-        request, self._last_run = Request.of(options), None
+        request, self._last_run = Request.of(options | {"learnt": self.learnt}), None
         tables = request.read(sources, with_ids=labels is not None)
         self._last_run = run = request.run(self.scorer, tables, labels)
         return run
@@ -290,7 +309,11 @@ class Matcher:
         """As `link`, without pandas."""
         from .records.links import Links
 
-        return Links.of(self._run([left, right], labels, options))
+        save, overwrite = options.pop("save", None), options.pop("overwrite", False)
+        run = self._run([left, right], labels, options)
+        if save is not None:
+            self.with_learnt(run).save(save, overwrite)
+        return Links.of(run)
 
     def link(self, left: Any, right: Any, labels: Any = None, **options: Any) -> Any:
         """A DataFrame of the records that stand for the same thing: left_id, right_id, probability and their fields.
@@ -300,8 +323,8 @@ class Matcher:
         Args:
             left, right: tables: paths, DataFrames, Datasets or lists of records.
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
-            options: `many`, to let a record have several partners; `pair`, a dict of the left columns' partners; and
-                those of `dedupe`.
+            options: `many`, to let a record have several partners; `pair`, a dict of the left columns' partners;
+                `save`, a folder for a model that judges later tables as this run does; and those of `dedupe`.
         """
         return self.links(left, right, labels, **options).to_frame()
 
@@ -310,6 +333,8 @@ class Matcher:
         self.scorer.save(folder)
         if self.metrics and self.thresholds:
             write_metrics(folder, self.metrics)
+        if self.learnt:
+            self.learnt.write(folder)
         if private:
             self.seen.save(folder, self.scorer.fingerprint(as_saved=True))
 

@@ -72,10 +72,9 @@ def test_the_quora_recipe_with_replay(monkeypatch, backbone, tmp_path, capsys):
 
 
 def test_the_cache_reuses_an_answer_across_runs_and_not_for_a_near_miss(backbone, monkeypatch, tmp_path, capsys):
-    pairs = one_head(TRAIN, tmp_path / "pairs.csv", "label_topic", "label")
     for questions in ("Is gate 12 open?\n", "is gate 12 open?\nIs gate 21 open?\n"):
         monkeypatch.setattr(sys, "stdin", io.StringIO(questions))
-        run(monkeypatch, "semantic_cache.py", pairs, tmp_path / "cache")
+        run(monkeypatch, "semantic_cache.py", tmp_path / "cache")
     assert [line.split("\t")[0] for line in capsys.readouterr().out.splitlines()] == ["new", "reused", "new"]
 
 

@@ -29,7 +29,7 @@ from likewise.training.linear import minimise
 # These rise with similarity. They are fitted on the ordinary sets alone, since near misses are made to fool them.
 SIMILARITIES = {"cosine": 1, "log distance": -1, "best cosine by IDF, lower": 1, "best cosine by IDF, higher": 1}
 NO_DIFFERENCE = "all matched"
-# With it, no set that was left out ranks better.
+# It adds next to nothing on the sets that are left out, and fires on many matches.
 UNEARNED = ("one-sided",)
 PAIRS_IN_A_SET = 100
 # In the first stage's logits. It is just below what a conflict leaves, so the reader can overrule a rule that misfired.

@@ -22,6 +22,7 @@ for _command in (
     collections.dedupe,
     linking.link,
     linking.label,
+    linking.review,
     checking.check,
     checking.audit,
     building.train,

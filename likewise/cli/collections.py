@@ -13,7 +13,7 @@ from ..tables.options import ReadOptions
 from ..terminal import is_main_process
 from . import options as flag
 from .display import show, show_json, show_table
-from .opening import model_and, model_source, open_matcher
+from .opening import Opening, model_and, open_matcher
 
 
 @flag.takes("overwrite", "id", *flag.PLACEMENT, *flag.TEXTS)
@@ -98,19 +98,31 @@ def dedupe(
     against: Annotated[
         str | None, Option(metavar="INDEX", help="Check each row against this index, and not the other rows.")
     ] = None,
+    add: Annotated[
+        bool, Option("--add", help="With --against: put the rows into the saved clusters, or new ones.")
+    ] = False,
+    save: Annotated[
+        str | None, Option(metavar="FOLDER", help="Keep the rows, their clusters and what was learnt.")
+    ] = None,
+    merged: Annotated[str | None, Option(metavar="FILE", help="Also write one record for each cluster.")] = None,
     threshold: flag.Thresholds = None,
     **flags: Any,
 ) -> None:
     """Add a cluster and its representative to every row of a file. Nothing is deleted."""
     from ..records.running import Request
-    from .deduping import check_file, dedupe_file
+    from .checking_rows import check_file
+    from .clustering import add_file, dedupe_file
     from .destination import Destination
 
     model, (file,) = model_and(arguments, "FILE")
     placement, destination = flag.taken_out(flags, flag.PLACEMENT), Destination.taken_from(output, flags)
     labels, request = flags.pop("labels", None), Request.of(flags | {"threshold": flag.parse_thresholds(threshold)})
+    if (add and (against is None or model)) or (against and (save or (merged and not add))):
+        raise LikewiseError("--add needs --against, which has the model. --save and --merged are for clustering rows.")
     if against is None:
-        dedupe_file(model_source(model, placement), file, destination, request, labels)
+        dedupe_file(Opening(model, placement), file, destination, request, labels, merged, save)
+    elif add:
+        add_file(likewise.Index.load(against, writable=True, **placement), file, destination, request, labels, merged)
     elif labels or request.quick:
         alone = "labels" if labels else "quick"
         raise LikewiseError(f"--{alone} is for the rows of one file. Leave out either it or --against.")

@@ -59,3 +59,9 @@ def write_extended(write: Write, table: Table, added: dict[str, str], rows: Iter
     """The table's own columns, and then those `added`, by name and Arrow type."""
     types = {unused(name, table.columns): kind for name, kind in added.items()}
     write([*table.columns, *types], rows, table.types | types)
+
+
+def beside(file: str, purpose: str) -> str:
+    """links.csv gives links.unlinked.csv."""
+    stem, _, ending = Path(file).name.removesuffix(".gz").rpartition(".")
+    return str(Path(file).with_name(f"{stem}.{purpose}.{ending}"))

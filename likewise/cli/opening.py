@@ -47,6 +47,14 @@ def open_matcher(model: str | None, placement: dict[str, Any], texts: Iterable[s
     return matcher_for(model, texts, **placement)
 
 
-def model_source(model: str | None, placement: dict[str, Any]) -> "ModelSource":
-    """A model that is named is opened at once, and the default starter only when some field needs it."""
-    return open_matcher(model, placement).scorer if model else lambda texts: open_matcher(None, placement, texts).scorer
+class Opening:
+    """A model that is named is opened at once, and the default starter only when something needs it."""
+
+    def __init__(self, model: str | None, placement: dict[str, Any]) -> None:
+        self.placement, self._matcher = placement, open_matcher(model, placement) if model else None
+        self.learnt = self._matcher.learnt if self._matcher else None
+        self.source: ModelSource = self._matcher.scorer if self._matcher else lambda texts: self.matcher(texts).scorer
+
+    def matcher(self, texts: Iterable[str]) -> "Matcher":
+        self._matcher = self._matcher or open_matcher(None, self.placement, texts)
+        return self._matcher

@@ -10,7 +10,7 @@ from ..errors import LikewiseError
 from ..tables.options import ReadOptions
 from . import options as flag
 from .display import show, show_gain, show_json, show_metrics, show_mistakes
-from .opening import model_and, model_source, open_matcher
+from .opening import Opening, model_and, open_matcher
 
 
 @flag.takes("overwrite", "verbatim", *flag.PLACEMENT, *flag.PAIRS)
@@ -34,9 +34,21 @@ def predict(
 
 @flag.takes("against", "exclude", *flag.PLACEMENT, *flag.LABELLED_PAIRS)
 def evaluate(
-    model: flag.Model, data: flag.Files, as_json: flag.AsJson = False, threshold: flag.Thresholds = None, **flags: Any
+    model: Annotated[str, Argument(help="A model: a folder or a Hub id. With --truth, a file of clusters or links.")],
+    data: Annotated[list[str] | None, Argument(help="Files, - for standard input, or Hub data sets.")] = None,
+    truth: Annotated[str | None, Option(metavar="FILE|COLUMN", help="The true clusters or links.")] = None,
+    as_json: flag.AsJson = False,
+    threshold: flag.Thresholds = None,
+    **flags: Any,
 ) -> None:
-    """Measure a model on labelled pairs, with 95% intervals."""
+    """Measure a model on labelled pairs, with 95% intervals; or clusters or links against the truth."""
+    if bool(data) == bool(truth):
+        raise LikewiseError("Give a model and its labelled pairs, or one file of clusters or links and --truth.")
+    if truth:
+        from .scoring_results import evaluate_result
+
+        evaluate_result(model, truth, Opening(None, flag.taken_out(flags, flag.PLACEMENT)), as_json)
+        return
     matcher = open_matcher(model, flag.taken_out(flags, flag.PLACEMENT))
     report = matcher.evaluate(data, threshold=flag.parse_thresholds(threshold), **flags)
     if as_json:
@@ -68,10 +80,11 @@ def explain(
         from ..records.explaining import explain_rows
         from ..records.running import Request
 
-        labels, request = flags.pop("labels", None), Request.of(flags | {"threshold": thresholds})
+        labels, opening = flags.pop("labels", None), Opening(model, placement)
+        request = Request.of(flags | {"threshold": thresholds, "learnt": opening.learnt})
         tables = request.read(among)
         rows = rows_with_ids(texts[0], texts[1], tables)
-        explanation: Any = explain_rows(request.run(model_source(model, placement), tables, labels), rows)
+        explanation: Any = explain_rows(request.run(opening.source, tables, labels), rows)
     elif flags:
         raise LikewiseError(f"--{min(flags)} is for records. Name their table with --among.")
     else:

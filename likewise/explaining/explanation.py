@@ -1,7 +1,7 @@
 """An explanation, and its forms: JSON, plain text and HTML."""
 
 import itertools
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from html import escape
 from typing import Any
 
@@ -29,7 +29,12 @@ class Reason:
 
 @dataclass(frozen=True)
 class Verdict:
-    """One head's answer. The shares of its `reasons` add up to `logit`, whose sigmoid is `probability`."""
+    """One head's answer. The shares of its `reasons` add up to `logit`, whose sigmoid is `probability`.
+
+    Attributes:
+        classes, same_class: each class's probability, and the class that `probability` is of, if the head has classes.
+        scale: the lowest and the highest score of a graded head.
+    """
 
     probability: float
     threshold: float
@@ -37,6 +42,9 @@ class Verdict:
     answer: bool | float | str
     logit: float
     reasons: list[Reason]
+    classes: dict[str, float] = field(default_factory=dict)
+    same_class: str | None = None
+    scale: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,11 @@ def in_words(answer: bool | float | str) -> str:
 
 def _headline(head: str, verdict: Verdict) -> str:
     said = in_words(verdict.answer)
+    if verdict.scale:
+        return f"{head}: {said} out of {verdict.scale[1]:g}"
+    if verdict.same_class:
+        each = ", ".join(f"{name} {chance:.3f}" for name, chance in verdict.classes.items())
+        return f"{head}: {said} ({each}). The reasons count for {verdict.same_class}"
     return f"{head}: {said}, with probability {verdict.probability:.3f} against a threshold of {verdict.threshold:.3f}"
 
 

@@ -13,6 +13,7 @@ from ..scoring.model import ModelScorer
 from .explanation import Span
 
 _WORD = re.compile(rf"[{HAN}]|[^\W{HAN}]+(?:['’.,:-]?[^\W{HAN}]|[\u0300-\u036f\u0900-\u0e7f])*")
+_CONTRACTION = re.compile(r"\b\w+n['’]t\b", re.IGNORECASE)
 
 
 class Placed:
@@ -34,7 +35,10 @@ class Placed:
         ends = list(accumulate(len(pieces[self.ids[at]]) for at in self.kept))
         start, end = (len(parsed.text[:at].encode()) for at in parsed.span(*extent))
         start, end = self._span(bisect_right(ends, start), min(bisect_left(ends, end), len(ends) - 1))
-        return start, end
+        contraction = next(
+            (each for each in _CONTRACTION.finditer(self.text) if each.start() <= start < each.end()), None
+        )
+        return contraction.span() if contraction else (start, end)
 
     def of_characters(self, characters: str) -> list[Span]:
         for form in ("NFC", "NFD"):

@@ -2,15 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..data.texts import clean
+from ..kinds.classes import Classes
+from ..kinds.graded import Graded
+from ..kinds.kind import Kind
 from ..rules.certainty import OPEN, SAME
 from ..rules.details import EVIDENCE, READER, Details, Finding
+from ..scoring.classifier import RELATION
 from ..scoring.decision import LENGTH_GROUPS, Decision, length_groups
 from ..scoring.model import ModelScorer
+from ..scoring.prediction import Prediction
 from ..scoring.scorer import Scorer
 from .alignment import align
 from .explanation import Explanation, Reason, Span, Verdict
@@ -44,7 +49,7 @@ def _in_words(kind: str, sides: Sequence[Placed], spans: list[list[Span]]) -> st
     if first and second:
         return f"{first} against {second}{', which the glossary says differ' * (kind == 'glossary')}"
     what = {"denial": "denies, with", "order": "turns the roles around, with"}.get(kind, "has")
-    return f"only the {'first' if first else 'second'} text {what} {first or second}"
+    return f"only the {'first' if first else 'second'} text {what} “{first or second}”"
 
 
 def _of_finding(finding: Finding, details: Details, sides: Sequence[Placed], pieces: Sequence[bytes]) -> Evidence:
@@ -92,6 +97,16 @@ def _same_by_glossary(scorer: Scorer, *texts: str) -> list[Reason]:
     ]
 
 
+def _particulars(result: Prediction, head: str, kind: Kind) -> dict[str, Any]:
+    """An NLI model's classes stand beside its one head."""
+    if isinstance(kind, Graded):
+        return {"scale": (kind.low, kind.high)}
+    owner = head if isinstance(kind, Classes) else RELATION
+    chances = result.class_probabilities[owner][0].tolist() if owner in result.classes else []
+    same = (kind.same or kind.names[0]) if isinstance(kind, Classes) else None
+    return {"classes": dict(zip(result.classes.get(owner, ()), chances, strict=True)), "same_class": same}
+
+
 def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> tuple[dict[str, Verdict], list[Placed]]:
     """Each head's, and the two texts as the embedder reads them."""
     pair, evidence = (clean(text_a), clean(text_b)), dict[str, Evidence]()
@@ -130,7 +145,7 @@ def _verdicts(scorer: Scorer, decision: Decision, text_a: str, text_b: str) -> t
             bool(result.matches[0, at]),
             result.answers[head][0].item(),
         )
-        verdicts[head] = Verdict(*said, levels[0], reasons)
+        verdicts[head] = Verdict(*said, levels[0], reasons, **_particulars(result, head, decision.kinds[head]))
     return verdicts, sides
 
 

@@ -69,11 +69,12 @@ class Labeller:
         output: PathLike,
         **options: Any,
     ) -> None:
-        request = Request.of(options)
+        matcher = None if matcher is None else as_matcher(matcher)
+        request = Request.of(options | {"learnt": matcher and matcher.learnt})
         self.tables = request.read([left] if right is None else [left, right])
         self._finders = [RecordFinder(table) for table in self.tables]
         self._file = AnswerFile(output, self._finders, [each for each in (left, right) if not isinstance(each, list)])
-        model = (lambda texts: matcher_for(None, texts).scorer) if matcher is None else as_matcher(matcher).scorer
+        model = (lambda texts: matcher_for(None, texts).scorer) if matcher is None else matcher.scorer
         self.matching = request.start(model, self.tables, self._file.asked)
         self._lock = threading.RLock()
         # What `undo` may take back: the answers that were there at the start, and this labeller's own.

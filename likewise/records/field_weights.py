@@ -6,7 +6,8 @@ fields and not by chance, so that much agreement can't outweigh one plain differ
 have such a difference.
 """
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,10 +71,17 @@ class FieldWeights:
 
     Attributes:
         weights: (fields, levels), what each level adds to the logit.
+        counts: by field, its levels among matches and among other pairs. Those of an `earlier` run are built on.
     """
 
     def __init__(
-        self, records: DistinctRecords, pairs: np.ndarray, levels: np.ndarray, main: np.ndarray | None, is_text: bool
+        self,
+        records: DistinctRecords,
+        pairs: np.ndarray,
+        levels: np.ndarray,
+        main: np.ndarray | None,
+        is_text: bool,
+        earlier: Mapping[str, Any],
     ) -> None:
         self.records, self.has_main = records, main is not None
         self.has_lookalikes = len(records.fields) > 1 and not is_text
@@ -82,6 +90,9 @@ class FieldWeights:
         is_serial = np.array([each.field.type == FieldType.IDENTIFIER for each in records.others])
         self._serial_chances = assumed[:, 1] * is_serial[:, None] * (np.arange(_LEVELS) != Level.EQUAL)
         assumed *= _ASSUMED_BESIDE_TEXT if is_text else _ASSUMED_PAIRS
+        for at, each in enumerate(records.others):
+            assumed[at] = earlier.get(each.field.name, assumed[at])
+        self.counts: dict[str, list[list[float]]] = {}
         self._prior_odds, self._odds_against_lookalike = 0.0, 0.0
         self.weights, self._equal_by_chance = np.zeros((len(assumed), _LEVELS)), np.ones(len(assumed))
         if not len(assumed):
@@ -114,6 +125,8 @@ class FieldWeights:
                 break
 
     def _maximise(self, among_matches: np.ndarray, among_others: np.ndarray) -> None:
+        both = np.stack([among_matches, among_others], axis=1).tolist()
+        self.counts = {each.field.name: counts for each, counts in zip(self.records.others, both, strict=True)}
         matches, others = (counts / counts.sum(1, keepdims=True) for counts in (among_matches, among_others))
         self.weights = np.array([*map(_falling, np.log(matches / others), matches + others)])
         self._equal_by_chance = others[:, Level.EQUAL]

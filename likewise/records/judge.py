@@ -18,6 +18,7 @@ from . import candidates, conflicts, normalising, tfidf
 from .distinct import DistinctRecords
 from .field_types import FieldType
 from .field_weights import FieldWeights
+from .learnt import Learnt
 from .name_evidence import NameEvidence, NameSimilarity, score_of, threshold_for_best_f1
 from .rivals import Rivals
 
@@ -40,6 +41,8 @@ class Job:
         trained: the model, if the user gave one that was trained on labels.
         many: for two tables, whether a record may have several partners.
         quick: judge only the closest texts.
+        learnt: what an earlier run on such tables found.
+        settled: how many of one table's first rows are in clusters already, and so look for no partner.
     """
 
     load: Callable[[Sequence[str]], Scorer]
@@ -49,6 +52,8 @@ class Job:
     many: bool
     quick: bool
     checkpoint: Checkpoint
+    learnt: Learnt | None = None
+    settled: int = 0
 
 
 class Evidence(NamedTuple):
@@ -92,9 +97,10 @@ class RecordJudge:
         )
         self.texts = self._text_judge(job.load(records.main), records.main, job.threshold) if self.is_text else None
         self.names = NameSimilarity(records, self._name_vectors()) if main and not self.is_text else None
-        self.pairs = candidates.distinct([self.candidates(*records.sides), known], len(records))
+        asking = np.intersect1d(records.sides[0], records.of_row[job.settled :])
+        self.pairs = candidates.distinct([self.candidates(asking, records.sides[1]), known], len(records))
         self._name_evidence: NameEvidence | None = None
-        self._weights: FieldWeights | None = None
+        self.field_weights: FieldWeights | None = None
         self._rivals: Rivals | None = None
         self.evidence = self.weigh(self.pairs)
         if self.names and not records.is_one_table and job.threshold is None:
@@ -159,8 +165,11 @@ class RecordJudge:
         if not self.records.others:
             return
         main, levels = sum(shares.values(), np.zeros(len(pairs))) if shares else None, self.records.levels(pairs)
-        self._weights = self._weights or FieldWeights(self.records, pairs, levels, main, self.is_text)
-        base, fields = self._weights.shares(pairs, levels, main)
+        earlier = self.job.learnt.counts if self.job.learnt else {}
+        self.field_weights = self.field_weights or FieldWeights(
+            self.records, pairs, levels, main, self.is_text, earlier
+        )
+        base, fields = self.field_weights.shares(pairs, levels, main)
         shares |= {each.field.name: column for each, column in zip(self.records.others, fields.T, strict=True)}
         shares[PRIOR] = base if main is None else base - main
 

@@ -15,6 +15,7 @@ from ..terminal import note
 from .distinct import DistinctRecords
 from .field_types import FieldType
 from .judge import Job, RecordJudge
+from .learnt import Learnt
 from .refitting import Refit
 from .schema import FieldOptions, schema_of
 
@@ -50,7 +51,7 @@ class Matching:
         given = self.record_pairs(known)
         self.judge = RecordJudge(self.records, job, given[given[:, 0] >= 0])
         self._keys = self.judge.pairs @ [len(self.records), 1]
-        self.refit = Refit(self.judge.evidence)
+        self.refit = Refit(self.judge.evidence, job.learnt)
         self.weights = self.refit.prior
 
     def rows_of(self, places: Sequence[int] | np.ndarray | slice) -> np.ndarray:
@@ -80,6 +81,18 @@ class Matching:
     def learn(self, answers: Mapping[Edge, bool]) -> None:
         self.answers, self.weights = dict(answers), self.fitted(answers)
 
+    def learnt(self) -> Learnt:
+        fields, weights = self.records.schema.fields, self.judge.field_weights
+        return Learnt(
+            self.records.is_one_table,
+            {each.name: [*each.columns] for each in fields},
+            {each.name: str(each.type) for each in fields},
+            [each.name for each in fields if each.must_be_equal],
+            weights.counts if weights else {},
+            dict(zip(self.refit.names, self.weights.tolist(), strict=True)),
+            self.refit.scales,
+        )
+
     def margins(self, weights: np.ndarray | None = None) -> np.ndarray:
         """How far each candidate's logit stands above its threshold. An answer is infinitely far."""
         margins = self.refit.logits(self.weights if weights is None else weights) - self.judge.evidence.cuts
@@ -87,7 +100,7 @@ class Matching:
         margins[places] = np.where(labels, np.inf, -np.inf)
         return margins
 
-    def _margins_of(self, pairs: np.ndarray, of_candidates: np.ndarray) -> np.ndarray:
+    def margins_of(self, pairs: np.ndarray, of_candidates: np.ndarray) -> np.ndarray:
         """For any pairs of records."""
         places = self._places(pairs)
         margins = np.where(pairs[:, 0] == pairs[:, 1], np.inf, np.append(of_candidates, np.nan)[places])
@@ -139,11 +152,16 @@ class Matching:
             count, pairs = len(linkage.members), self.judge.candidates(asking, np.sort(heads))
             margins = linkage.judge(pairs)
 
-    def clusters(self) -> Clusters:
-        """For one table. The members of a cluster match each other on average, and none was answered no."""
+    def clusters(self, settled: Sequence[int] = ()) -> Clusters:
+        """For one table. The members of a cluster match each other on average, and none was answered no.
+
+        The first rows stay together in the clusters that `settled` gives them.
+        """
         records, margins = self.records, self.margins()
         # A row with an answer gets a node of its own, because it may have to part from its copies.
-        answered = sorted({row for edge in self.answers for row in edge} - set(records.rows.tolist()))
+        answered = sorted(
+            {*(row for edge in self.answers for row in edge), *range(len(settled))} - {*records.rows.tolist()}
+        )
         node_of, record_of = records.of_row.copy(), np.r_[np.arange(len(records)), records.of_row[answered]]
         node_of[answered] = len(records) + np.arange(len(answered))
         yeses, noes = (
@@ -154,16 +172,42 @@ class Matching:
         def judge(nodes: np.ndarray) -> np.ndarray:
             pairs = np.sort(record_of[nodes], axis=1)
             found, is_filled = np.zeros(len(pairs)), pairs[:, 0] >= 0
-            found[is_filled] = self._margins_of(pairs[is_filled], margins)
+            found[is_filled] = self.margins_of(pairs[is_filled], margins)
             return found
 
         compared = _MEMBERS_COMPARED_QUICKLY if self.job.quick else _MEMBERS_COMPARED
         codes = np.vstack([records.binding_codes, np.full(records.binding_codes.shape[1], -1)])[record_of]
         linkage = AverageLinkage(len(record_of), judge, compared, noes, codes)
-        linkage.join(yeses, whatever_the_codes=True)
+        firsts: dict[int, int] = {}
+        kept = [(node_of[firsts.setdefault(number, row)], node_of[row]) for row, number in enumerate(settled)]
+        linkage.join([*kept, *yeses], whatever_the_codes=True)
         linkage.join([(record, node) for node, record in enumerate(record_of.tolist()) if 0 <= record != node])
         self._link_all(linkage, margins)
         # Rows with nothing to compare are not duplicates of each other.
         owners = (-1 - row if node < 0 else linkage.owner[node] for row, node in enumerate(node_of.tolist()))
         is_cut = self.judge.texts.too_long() if self.judge.texts else np.zeros(len(records), dtype=bool)
         return Clusters(numbered(owners), np.append(is_cut, False)[records.of_row])
+
+    def places_in(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each row of one table in these clusters: the row that it matches best or -1, and how sure its place is.
+
+        That is the probability of that match or, for a row that is alone, that its best candidate is no match.
+        """
+        margins, of_row = self.margins(), self.records.of_row
+        chances = sigmoid(np.where(np.isinf(margins), margins, self.refit.logits(self.weights))).repeat(2)
+        pairs = self.records.rows[self.judge.pairs]
+        owners, partners = pairs.ravel(), pairs[:, ::-1].ravel()
+        is_within, best_outside = numbers[owners] == numbers[partners], np.zeros(len(numbers))
+        np.maximum.at(best_outside, owners[~is_within], chances[~is_within])
+        matched, sureness = np.full(len(numbers), -1), 1 - best_outside
+        # The best pair is written last.
+        order = np.flatnonzero(is_within)[chances[is_within].argsort(kind="stable")]
+        matched[owners[order]], sureness[owners[order]] = partners[order], chances[order]
+        originals = np.append(self.records.rows, -1)[of_row]
+        copies = np.flatnonzero(
+            (of_row >= 0) & (originals != np.arange(len(numbers))) & (numbers == numbers[originals])
+        )
+        lone_originals = copies[matched[originals[copies]] < 0]
+        matched[copies], matched[originals[lone_originals]] = originals[copies], lone_originals
+        sureness[np.r_[copies, originals[lone_originals]]] = 1
+        return matched, sureness

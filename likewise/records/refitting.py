@@ -4,6 +4,7 @@ import numpy as np
 
 from ..scoring.logistic import most_probable_weights
 from .judge import FORBIDDEN, Evidence
+from .learnt import Learnt
 
 # How far a weight is expected to move: that of a share, which starts at 1; of a standardised measure, and the bias.
 _SHARE_DEVIATION = 0.3
@@ -16,12 +17,19 @@ _LEAST_LIKELY_LOGIT = -3.0
 class Refit:
     """A linear model over the candidates' `evidence`: its shares, then its measures, and then a bias."""
 
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, evidence: Evidence, learnt: Learnt | None) -> None:
         is_likely = sum(evidence.shares.values()) > _LEAST_LIKELY_LOGIT
         known = {name: values[is_likely & ~np.isnan(values)] for name, values in evidence.measures.items()}
-        self.scales = {name: (each.mean(), max(each.std(), _LEAST_SPREAD)) for name, each in known.items() if len(each)}
+        self.scales = {
+            name: [float(each.mean()), max(float(each.std()), _LEAST_SPREAD)]
+            for name, each in known.items()
+            if len(each)
+        }
+        self.scales |= {name: each for name, each in (learnt.scales if learnt else {}).items() if name in known}
         self.inputs = self._inputs(evidence)
-        self.prior = np.r_[np.ones(len(evidence.shares)), np.zeros(len(self.scales) + 1)]
+        self.names = [*evidence.shares, *(f"measure: {name}" for name in self.scales), "(bias)"]
+        earlier = learnt.weights if learnt else {}
+        self.prior = np.array([earlier.get(name, float(name in evidence.shares)) for name in self.names])
         shares = [1e-6 if name == FORBIDDEN else _SHARE_DEVIATION for name in evidence.shares]
         self.deviations = np.r_[shares, np.full(len(self.scales), _MEASURE_DEVIATION), _BIAS_DEVIATION]
 

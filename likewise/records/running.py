@@ -18,7 +18,9 @@ from ..scoring.starter.adapting import adapted
 from ..search.checkpoint import Checkpoint
 from ..tables.options import ReadOptions
 from ..tables.table import is_blank
+from ..terminal import note
 from .judge import Job
+from .learnt import Learnt
 from .matching import Matching
 from .schema import FieldOptions
 
@@ -37,11 +39,15 @@ class Request:
     many: bool = False
     quick: bool = False
     kept_in: Path | None = None
+    learnt: Learnt | None = None
+    settled: int = 0
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Request":
         rest = dict(keywords)
-        own = {name: rest.pop(name) for name in ("head", "threshold", "many", "quick", "kept_in") if name in rest}
+        own = {
+            name: rest.pop(name) for name in ("head", "threshold", "many", "quick", "kept_in", "learnt") if name in rest
+        }
         fields = FieldOptions.taken_from(rest)
         return cls(ReadOptions.of(rest), fields, **own)
 
@@ -64,8 +70,15 @@ class Request:
         if isinstance(model, Scorer):
             model.decision.deciding(self.head)
             trained = None if model.is_starter else model
-        job = Job(load, trained, self.head, self.threshold, self.many, self.quick, Checkpoint(self.kept_in))
-        return Matching(tables, self.fields, job, known)
+        learnt, fields = self.learnt, self.fields
+        if learnt and learnt.fits([[*table.fields] for table in tables]):
+            fields = learnt.under(fields)
+        elif learnt:
+            note("The model was saved from another job or other columns, so its weights for the fields are not used.")
+            learnt = None
+        checkpoint = Checkpoint(self.kept_in)
+        job = Job(load, trained, self.head, self.threshold, self.many, self.quick, checkpoint, learnt, self.settled)
+        return Matching(tables, fields, job, known)
 
     def run(self, model: ModelSource, tables: Sequence[RecordSet], labels: Any = None) -> Matching:
         answers = read_answers(labels, tables)

@@ -95,7 +95,7 @@ class Collection:
         if file is None:
             self.db.executescript(_SCHEMA)
             self.db.execute("INSERT INTO about VALUES ('identity', ?), ('next', 0), ('removed', 0)", [uuid.uuid4().hex])
-        self._version, self._blocks = None, list[Block]()
+        self._version, self._blocks = -1, list[Block]()
 
     @classmethod
     @contextmanager
@@ -158,11 +158,22 @@ class Collection:
                 self.db.execute(f"BEGIN {mode}")
                 yield
         except BaseException:
-            self._version = None
+            self._version = -1
             raise
 
-    def entries(self) -> Iterator[tuple[int, Entry]]:
-        return _located(self.db.execute(f"{_ROWS} ORDER BY position"))
+    @property
+    def version(self) -> int:
+        """It changes when another connection has written."""
+        return self._one("PRAGMA data_version")
+
+    def entries(self, start: int = 0) -> Iterator[tuple[int, Entry]]:
+        return _located(self.db.execute(f"{_ROWS} WHERE position >= ? ORDER BY position", [start]))
+
+    def entry_at(self, position: int) -> Entry:
+        return next(_located(self.db.execute(f"{_ROWS} WHERE position = ?", [position])))[1]
+
+    def positions(self) -> set[int]:
+        return {position for (position,) in self.db.execute("SELECT position FROM rows")}
 
     def number_of(self, text: str) -> int | None:
         return self._one("SELECT number FROM texts WHERE hash = ?", _hash(text))
@@ -199,7 +210,7 @@ class Collection:
 
     def vectors(self, where: Filter) -> list[Block]:
         """In blocks, with the number of each vector's text. They are read once, and then only what has changed."""
-        if (version := self._one("PRAGMA data_version")) != self._version:
+        if (version := self.version) != self._version:
             self._version, self._blocks = version, []
         self._read_vectors(int(self._blocks[-1][1][-1]) if self._blocks else 0)
         if not (where and self._blocks):
@@ -212,7 +223,7 @@ class Collection:
         where.check(self.field_names())
         return _only(self._blocks, allowed, invert=False)
 
-    def _rows_with_id(self, given: Any) -> dict[int, Entry]:
+    def rows_with_id(self, given: Any) -> dict[int, Entry]:
         return dict(_located(self.db.execute(f"{_ROWS} WHERE key = ?", [_key(given)])))
 
     def _planned(self, entries: Sequence[Entry]) -> tuple[list[Entry], dict[int, Entry]]:
@@ -222,7 +233,7 @@ class Collection:
             if not entry.has_id or entry.id is None:
                 new[at] = entry
                 continue
-            key, saved = id_key(entry.id), self._rows_with_id(entry.id)
+            key, saved = id_key(entry.id), self.rows_with_id(entry.id)
             known = new.get(key) or next(iter(saved.values()), None)
             if known is None:
                 new[key] = entry
@@ -268,10 +279,10 @@ class Collection:
                 number = self.db.execute("INSERT INTO text_data (text, vectors) VALUES (?, ?)", data).lastrowid
                 self.db.execute("INSERT INTO texts VALUES (?, ?)", [number, _hash(text)])
             added = self._insert(new)
-            self._erase(list(replaced))
+            self.erase(list(replaced))
         return Changes(added, replaced)
 
-    def _erase(self, positions: Sequence[int]) -> None:
+    def erase(self, positions: Sequence[int]) -> None:
         numbers = {self._one("SELECT number FROM rows WHERE position = ?", position) for position in positions}
         self.db.executemany("DELETE FROM rows WHERE position = ?", zip(positions))
         unused = [number for number in numbers if not self._one("SELECT 1 FROM rows WHERE number = ?", number)]
@@ -287,8 +298,8 @@ class Collection:
     def remove(self, ids: Sequence[Any]) -> Changes:
         """An id that isn't here is passed over."""
         with self.transaction():
-            removed = {position: row for given in ids for position, row in self._rows_with_id(given).items()}
-            self._erase(list(removed))
+            removed = {position: row for given in ids for position, row in self.rows_with_id(given).items()}
+            self.erase(list(removed))
         return Changes({}, removed)
 
     def compact(self) -> None:

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from typing import Any
 
 from fastapi import FastAPI, Request
@@ -12,10 +13,12 @@ from ..errors import LikewiseError
 from ..labelling.answer_file import AnswerClash
 from ..labelling.differences import side_by_side
 from ..labelling.labeller import RECENT, Labeller, Question
+from ..labelling.reviewing import Review
 from .replies import Reply, error_reply
 from .site import new_app
 
 _SECONDS_RESERVED = 600
+_GROUPS_SHOWN = 10
 _OTHER_TABLES = "That pair is not in the tables that are being labelled now, so nothing was saved."
 
 
@@ -49,7 +52,7 @@ class Reservations:
             return question
 
 
-def labelling_app(labeller: Labeller) -> FastAPI:
+def labelling_app(labeller: Labeller, next_command: str = "") -> FastAPI:
     app, reservations = new_app("label.html", openapi_url=None), Reservations(labeller)
     paired = [field.columns for field in labeller.matching.records.schema.fields]
 
@@ -63,7 +66,7 @@ def labelling_app(labeller: Labeller) -> FastAPI:
             "lines": [line._asdict() for line in side_by_side(question.fields_a, question.fields_b, paired)],
         }
         tables = [labeller.tables[0].name, labeller.tables[-1].name]
-        return {"pair": pair, "tables": tables, "recent": RECENT, **labeller.progress()._asdict()}
+        return {"pair": pair, "tables": tables, "recent": RECENT, "next": next_command, **labeller.progress()._asdict()}
 
     def shown(given: Answer) -> Question:
         try:
@@ -91,5 +94,38 @@ def labelling_app(labeller: Labeller) -> FastAPI:
     def undo(given: Answer) -> dict[str, Any]:
         labeller.take_back(question := shown(given), given.answer)
         return state(given.tab, question)
+
+    return app
+
+
+class Verdict(BaseModel):
+    """Confirms a group or, with `row`, takes that row out of it. `run` tells one start of the server from another."""
+
+    run: str
+    number: int
+    row: int | None = None
+
+
+def reviewing_app(review: Review, answers: str) -> FastAPI:
+    app, summary, run, lock = (
+        new_app("review.html", openapi_url=None),
+        review.summary(),
+        uuid.uuid4().hex,
+        threading.Lock(),
+    )
+
+    @app.get("/state")
+    def state() -> Reply:
+        with lock:
+            return Reply({"run": run, "file": answers, "summary": summary, "doubtful": review.doubtful(_GROUPS_SHOWN)})
+
+    @app.post("/verdict")
+    def verdict(given: Verdict) -> Reply:
+        groups = review.result.groups
+        if given.run != run or not 0 <= given.number < len(groups) or given.row not in (None, *groups[given.number]):
+            return error_reply(409, "The review has been started again, so nothing was saved. Look once more.")
+        with lock:
+            review.confirm(given.number) if given.row is None else review.take_out(given.number, given.row)
+        return state()
 
     return app

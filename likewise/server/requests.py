@@ -36,7 +36,9 @@ class Deciding(BaseModel):
     """A misspelt field is refused: a threshold that was passed over would give other answers without a word."""
 
     model_config = ConfigDict(extra="forbid")
-    threshold: Probability | dict[str, Probability] | None = Field(None, description="For all heads, or by head.")
+    threshold: Probability | dict[str, Probability] | None = Field(
+        None, description="For all heads, or by head.", examples=[None]
+    )
 
 
 class Predict(Deciding):
@@ -44,8 +46,8 @@ class Predict(Deciding):
 
 
 class Explain(Deciding):
-    text_a: ExplainedText = Field(description="The first text.")
-    text_b: ExplainedText = Field(description="The second text.")
+    text_a: ExplainedText = Field(description="The first text.", examples=["Take 10 mg"])
+    text_b: ExplainedText = Field(description="The second text.", examples=["Take 100 mg"])
 
 
 class Rerank(BaseModel):
@@ -58,11 +60,11 @@ class Rerank(BaseModel):
 
 
 class Search(Deciding):
-    queries: list[Text] = Field(description="The texts to look for.")
+    queries: list[Text] = Field(description="The texts to look for.", examples=[["Is it open?"]])
     top_k: int = Field(10, ge=1, le=MAX_HITS, description="The most hits for each.")
     candidates: int | None = Field(None, ge=1, le=MAX_ITEMS, description="Judge this many of the nearest texts.")
     where: dict[str, Any] = Field(
-        {}, description='For each field: a value, a list of values, or a range such as {">": 5}.'
+        {}, description='For each field: a value, a list of values, or a range such as {">": 5}.', examples=[{}]
     )
 
 

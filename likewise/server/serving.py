@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from fastapi import FastAPI, HTTPException, Response
-from fastapi.responses import FileResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.middleware import Middleware
 
@@ -21,7 +20,7 @@ from ..scoring.prediction import Prediction, decide
 from .batching import Worker
 from .replies import Reply
 from .requests import MAX_ITEMS, MAX_REQUESTS_AT_ONCE, Add, Explain, Predict, Rerank, Search
-from .site import PAGES, new_app
+from .site import api_app
 from .traffic import Meters, QueueLimit, Timing
 
 _QUERIES_AT_ONCE = 4
@@ -58,6 +57,9 @@ def _add_model_routes(app: FastAPI, served: Served, worker: Worker) -> None:
     async def predicted(given: Any, threshold: Threshold = None) -> Prediction:
         pairs, matcher = as_pairs(given), await served.matcher()
         decision = matcher.scorer.decision.at(served.thresholds(matcher, threshold))
+        if not matcher.scorer.models:
+            # A classifier's own classes are not among the scores that requests share a batch for.
+            return await worker.run(partial(matcher.scorer.predict, pairs, decision))
         return decide(decision, await worker.score(matcher.scorer, pairs), pairs)
 
     @app.post("/predict")
@@ -158,17 +160,12 @@ def _about(matcher: Matcher, threshold: Threshold) -> dict[str, Any]:
 def serving_app(source: Matcher | Index, api_key: str | None = None, threshold: Threshold = None) -> FastAPI:
     """An ASGI app, for `likewise serve` or any other server. `threshold` overrules the saved ones."""
     served, meters = Served(source, threshold), Meters()
-    app = new_app("try.html", api_key, middleware=[Middleware(QueueLimit, meters=meters)])
+    app = api_app("try.html", api_key, middleware=[Middleware(QueueLimit, meters=meters)])
     worker = Worker(meters.batches.observe)
     app.add_middleware(Timing, meters=meters)
     _add_model_routes(app, served, worker)
     if isinstance(source, Index):
         _add_index_routes(app, served, source, worker)
-
-    @app.get("/health")
-    async def health() -> Reply:
-        """Answers at once, whatever else is running. It needs no key."""
-        return Reply({"status": "ok"})
 
     @app.get("/info")
     async def info() -> Reply:
@@ -180,5 +177,4 @@ def serving_app(source: Matcher | Index, api_key: str | None = None, threshold: 
         """For Prometheus."""
         return Response(generate_latest(meters.registry), media_type=CONTENT_TYPE_LATEST)
 
-    app.get("/docs", include_in_schema=False)(lambda: FileResponse(PAGES / "docs.html"))
     return app

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
+from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
+from starlette.routing import Mount
 
 from .. import __version__
 from ..errors import LikewiseError, first_line
@@ -57,6 +59,20 @@ def new_app(page: str, api_key: str | None = None, **settings: Any) -> FastAPI:
     @app.exception_handler(Exception)
     def failed(_: Request, error: Exception) -> Reply:
         return error_reply(500, "The server failed. Its log says why.")
+
+    return app
+
+
+def api_app(page: str, api_key: str | None, **settings: Any) -> FastAPI:
+    """With /health, and with Swagger UI at /docs. `Guards` checks the key; the scheme only tells Swagger UI of it."""
+    app = new_app(page, api_key, dependencies=[Depends(HTTPBearer(auto_error=False))] * bool(api_key), **settings)
+    app.router.routes.insert(0, Mount("/static/swagger", StaticFiles(packages=[("fastapi_offline", "static")])))
+    app.get("/docs", include_in_schema=False)(lambda: FileResponse(PAGES / "docs.html"))
+
+    @app.get("/health")
+    async def health() -> Reply:
+        """Answers at once, whatever else is running. It needs no key."""
+        return Reply({"status": "ok"})
 
     return app
 

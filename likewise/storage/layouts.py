@@ -24,6 +24,7 @@ MEMBER = "member-{}"
 CASCADE, READER = "cascade.json", "reader-{}"
 MODULES = "modules.json"
 SENTENCE_FILES = (MODULES, "sentence_bert_config.json", "config_sentence_transformers.json", "[0-9]_[DNP]*")
+LEARNT = "learnt.json"
 RUN = "run.json"
 ADAPTATION = "adaptation.json"
 ADAPTER_CONFIG = "adapter_config.json"
@@ -38,7 +39,7 @@ INDEX_ARRAYS = {
     "window_offsets": "window_offsets.npy",
 }
 
-_DESCRIPTION = (CONFIG, METRICS, RECIPE, SEEN, CARD, PLOT, *(name + STALE for name in (METRICS, CARD, PLOT)))
+_DESCRIPTION = (CONFIG, LEARNT, METRICS, RECIPE, SEEN, CARD, PLOT, *(name + STALE for name in (METRICS, CARD, PLOT)))
 
 
 @dataclass(frozen=True)

@@ -91,8 +91,7 @@ class Columns:
     def id(self) -> int | None:
         if self.options.id:
             return self.find(str(self.options.id), "--id")
-        found = [at for at, name in enumerate(self.names) if name.strip() and names.is_id(name)]
-        found = [at for at in found if names.plain(self.names[at]) == "id"] or found
+        found = names.id_columns(self.names)
         if len(found) > 1:
             raise self.unclear("several columns could hold the ids", "--id")
         return found[0] if found else None

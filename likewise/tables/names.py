@@ -86,3 +86,14 @@ def distinct(columns: Sequence[str]) -> list[str]:
     for column in columns:
         names.append(unused(column, names))
     return names
+
+
+def id_columns(columns: Sequence[str]) -> list[int]:
+    """The places of those that could hold the ids."""
+    found = [at for at, name in enumerate(columns) if name.strip() and is_id(name)]
+    return [at for at in found if plain(columns[at]) == "id"] or found
+
+
+def only_id_column(columns: Sequence[str]) -> int | None:
+    found = id_columns(columns)
+    return found[0] if len(found) == 1 else None

@@ -5,12 +5,12 @@ import pytest
 import torch
 from scipy.special import softmax
 from sentence_transformers import CrossEncoder
-from sklearn.metrics import average_precision_score
-from transformers import AutoModelForSequenceClassification
+from sklearn.metrics import roc_auc_score
+from transformers import AutoModelForSequenceClassification, DebertaV2Config, DebertaV2ForSequenceClassification
 
 import likewise
 from likewise import LikewiseError, Matcher
-from tests.tiny import DEV, HEADLINES, PAIRS, TEST, TRAIN, read_rows, save_classifier
+from tests.tiny import DEV, HEADLINES, PAIRS, SIZES, TEST, TOKENS, TRAIN, bert_tokenizer, read_rows, save_classifier
 
 LABELS = {
     "reranker": ["LABEL_0"],
@@ -46,6 +46,37 @@ def test_its_scores_are_those_of_sentence_transformers(pretrained):
         assert result.answers["relation"].tolist() == [LABELS["nli"][at] for at in forward.argmax(1)]
     np.testing.assert_allclose(result.probabilities[:, 0], expected, atol=1e-4)
     assert np.ptp(expected) > 0.01 and result.truncated.tolist() == [False] * 20 + [True]
+
+
+def test_a_deberta_gives_the_scores_of_transformers_at_every_distance_and_as_an_export(tmp_path):
+    relative = {
+        "relative_attention": True,
+        "share_att_key": True,
+        "position_buckets": 16,
+        "pos_att_type": ["p2c", "c2p"],
+    }
+    config = DebertaV2Config(
+        vocab_size=len(TOKENS),
+        num_labels=1,
+        initializer_range=0.2,
+        pooler_hidden_size=32,
+        norm_rel_ebd="layer_norm",
+        **relative,
+        **SIZES,
+    )
+    torch.manual_seed(0)
+    model, tokenizer = DebertaV2ForSequenceClassification(config).eval(), bert_tokenizer()
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "deberta")
+    inputs = tokenizer(
+        *map(list, zip(*SOME, strict=True)), padding=True, truncation=True, max_length=512, return_tensors="pt"
+    )
+    expected = model(**inputs).logits.sigmoid().detach()
+    for matcher in (
+        Matcher.from_pretrained(tmp_path / "deberta"),
+        likewise.export(tmp_path / "deberta", tmp_path / "onnx"),
+    ):
+        np.testing.assert_allclose(matcher.predict(SOME).probabilities, expected, atol=1e-4)
 
 
 def test_one_whose_labels_are_of_something_else_is_refused(tmp_path):
@@ -91,21 +122,15 @@ def test_the_commands_predict_and_explain_and_say_why_it_cannot_dedupe(nli, cli,
 
 
 def test_training_starts_from_its_head(pretrained, tmp_path):
-    before = Matcher.from_pretrained(pretrained).predict(PAIRS).probabilities[:, 0]
-    settings = {"dev": DEV, "backbone": pretrained, "architecture": "cross", **EVENT}
-    untouched = likewise.train(TRAIN, tmp_path / "none", epochs=0, **settings)
-    assert (
-        abs(
-            np.corrcoef(before.argsort().argsort(), untouched.predict(PAIRS).probabilities[:, 0].argsort().argsort())[
-                0, 1
-            ]
-        )
-        > 0.999
-    )
-    likewise.train(TRAIN, tmp_path / "tuned", epochs=1, batch_size=8, learning_rate=3e-3, **settings)
-    seen = likewise.read_pairs(TRAIN, **EVENT)
-    scores = [
-        average_precision_score(seen.labels, each.predict(seen.texts).probabilities)
-        for each in (untouched, Matcher.from_pretrained(tmp_path / "tuned"))
+    rows = [
+        {"text_a": text, "text_b": word, "label": word == "storm"} for text in HEADLINES for word in ("storm", "toy")
     ]
-    assert scores[1] > scores[0]
+    pairs, labels = [(row["text_a"], row["text_b"]) for row in rows], [row["label"] for row in rows]
+    settings = {"dev": rows[260:], "backbone": pretrained, "architecture": "cross", "mixed_precision": False}
+    untouched = likewise.train(rows[:260], tmp_path / "none", epochs=0, **settings)
+    likewise.train(rows[:260], tmp_path / "tuned", epochs=2, batch_size=8, learning_rate=2e-3, **settings)
+    before, without_steps, after = (
+        roc_auc_score(labels, matcher.predict(pairs).probabilities[:, 0])
+        for matcher in (Matcher.from_pretrained(pretrained), untouched, Matcher.from_pretrained(tmp_path / "tuned"))
+    )
+    assert abs(without_steps - 0.5) == pytest.approx(abs(before - 0.5), abs=1e-3) and after > max(0.75, before)

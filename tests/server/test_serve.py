@@ -173,4 +173,4 @@ def test_the_page_explains_searches_and_shows_text_as_text(client):
         expect(page.locator(".hit").first).to_contain_text(f"id 162 · note: {MARKUP}")
         assert not page.locator("img").count() and fits(page)
         page.get_by_role("link", name="API").click()
-        expect(page.locator("#routes")).to_contain_text("POST /rerank")
+        expect(page.locator("#routes")).to_contain_text("/rerank")

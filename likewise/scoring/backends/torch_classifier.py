@@ -20,10 +20,13 @@ from ..classifier import Classifier
 from ..tokenizer import TextTokenizer
 from ..workers import Workers
 from . import Placement
+from .deberta import deberta_logits, is_deberta_v3
 from .pytorch import choose_device, dtype_named, workers_on
 
 
 def logits_of(model: Any, config: Any, ids: Tensor, sides: Tensor, mask: Tensor) -> Tensor:
+    if is_deberta_v3(config) and not model.training:
+        return deberta_logits(model, ids, sides, mask)
     segments = {"token_type_ids": sides} if getattr(config, "type_vocab_size", 0) > 1 else {}
     return model(input_ids=ids, attention_mask=mask, **segments).logits
 

@@ -1,4 +1,4 @@
-import { byId, element, request } from "./shared.js";
+import { button, byId, element, request } from "./shared.js";
 
 const ANSWERS = { yes: true, no: false, skip: null };
 const KEYS = { y: "yes", n: "no", s: "skip", u: "undo" };
@@ -11,8 +11,23 @@ const history = JSON.parse(sessionStorage.history ?? "[]");
 let pair = null;
 let busy = false;
 
-const marked = (pieces) =>
-  element("div", "text", ...pieces.map(([text, differs]) => (differs ? element("mark", "", text) : text)));
+const CONTEXT = 60;
+
+// A long stretch that both records share is folded, so that what differs is in view.
+function folded(text) {
+  const letters = Array.from(text);
+  if (letters.length <= 4 * CONTEXT) return [text];
+  const [start, middle, end] = [[0, CONTEXT], [CONTEXT, -CONTEXT], [-CONTEXT]].map((span) => letters.slice(...span).join(""));
+  const more = button(`… ${letters.length - 2 * CONTEXT} more characters …`, () => more.replaceWith(middle));
+  more.className = "fold";
+  return [start, more, end];
+}
+
+function marked(pieces) {
+  const runs = [];
+  for (const [text, differs] of pieces) runs.at(-1)?.[1] === false && !differs ? (runs.at(-1)[0] += text) : runs.push([text, differs]);
+  return element("div", "text", ...runs.flatMap(([text, differs]) => (differs ? [element("mark", "", text)] : folded(text))));
+}
 
 function advice({ changed, settled, recent }) {
   if (changed === null) return "Each answer is saved at once. Stop whenever you like.";
@@ -27,7 +42,7 @@ function show(state) {
   byId("advice").classList.toggle("yes", state.settled);
   for (const name in ANSWERS) byId(name).disabled = !pair;
   byId("undo").disabled = history.length === 0;
-  if (!pair) return byId("pair").replaceChildren("No pair is left to ask about.");
+  if (!pair) return byId("pair").replaceChildren("No pair is left to ask about. To use your answers, run:", element("pre", "text", state.next));
   const names = [pair.left_id, pair.right_id].map((id, side) =>
     element("h2", "", id, " ", element("span", "faint", state.tables[side].split(/[\\/]/).pop())));
   const lines = pair.lines.map((line) =>
@@ -37,7 +52,7 @@ function show(state) {
 
 function setBusy(value) {
   busy = value;
-  for (const button of byId("answers").children) button.ariaDisabled = value;
+  for (const each of byId("answers").children) each.ariaDisabled = value;
 }
 
 // Keys and clicks are ignored until the next pair has been in view, or they would answer one that nobody has seen.

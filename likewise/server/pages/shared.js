@@ -16,7 +16,7 @@ function parseExactly(json) {
 
 // Gives the reply's status, and the reply itself or else what went wrong. The status is 0 if nothing answered.
 export async function request(path, body) {
-  const key = byId("key")?.value;
+  const key = sessionStorage.apiKey;
   const headers = { "Content-Type": "application/json", "X-Requested-With": "likewise", ...(key && { Authorization: `Bearer ${key}` }) };
   try {
     const response = await fetch(path, { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) });
@@ -27,10 +27,10 @@ export async function request(path, body) {
   }
 }
 
-// Gives the reply, or shows what went wrong and gives null.
-export async function call(path, body) {
-  const { status, reply, problem } = await request(path, body);
-  if (status === 401) byId("locked").hidden = false;
-  byId("problem").textContent = problem;
-  return reply ?? null;
+export function button(title, action) {
+  return Object.assign(element("button", "", title), { type: "button", onclick: action });
 }
+
+export const reasonLines = (reasons) =>
+  reasons.map(({ share, text }) =>
+    element("div", "reason", element("span", share < 0 ? "no" : "yes", (share < 0 ? "−" : "+") + Math.abs(share).toFixed(2)), element("span", "text", text)));

@@ -1,4 +1,4 @@
-"""Finds the duplicates of a file's rows. Every row comes back, in order and with its own columns."""
+"""Checks a file's rows against an index. Every row comes back, in order and with its own columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,10 +10,9 @@ from ..errors import LikewiseError
 from ..index import Index
 from ..matcher import Matcher
 from ..records.normalising import is_placeholder
-from ..records.running import ModelSource, Request
+from ..records.running import Request
 from ..records.schema import FieldOptions
 from ..search.ranking import Hit
-from ..storage.staging import kept_progress
 from ..tables import names
 from ..tables.cells import rounded
 from ..tables.sources import open_table
@@ -23,7 +22,6 @@ from .destination import Destination, write_extended
 
 _CHUNK_ROWS = 8192
 # The columns that are added, each followed by a line end.
-_CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
 _CHECKED = r"is_duplicate(_\d+)?\nmatch_id(_\d+)?\n(\w+\n){3}"
 _CHECKED_TYPES = {
     "is_duplicate": "int8",
@@ -33,28 +31,6 @@ _CHECKED_TYPES = {
     "truncated": "int8",
 }
 _NO_MATCH = [0, None, None, None, 0]
-
-
-def dedupe_file(model: ModelSource, source: Any, destination: Destination, request: Request, labels: Any) -> None:
-    """Adds each row's cluster, and the text of that cluster's first row as its representative."""
-    with (
-        open_table(source, request.reading, single_texts=True) as table,
-        destination.claimed("dedupe", [source, labels], table.columns, _CLUSTERED) as write,
-    ):
-        records = Records(table, request.reading, labels is not None, fields_alone(table, request.reading))
-        with kept_progress(destination.path) as kept:
-            whole = held_whole(records, keep_rows=labels is not None)
-            clusters = replace(request, kept_in=kept).run(model, [whole], labels).clusters()
-        firsts: dict[int, str] = {}
-
-        def rows() -> Iterator[list[Any]]:
-            for record, number, is_cut in zip(records, clusters.numbers.tolist(), clusters.truncated, strict=True):
-                is_first = number not in firsts
-                yield [*record.row.cells, number, firsts.setdefault(number, record.text), int(is_first), int(is_cut)]
-
-        added = {"cluster": "int64", "representative": "string", "is_representative": "int8", "truncated": "int8"}
-        write_extended(write, table, added, rows())
-    note(f"{len(whole):,} rows fall into {len(firsts):,} clusters.")
 
 
 def _checked_as_texts(index: Index, judge: Matcher | None, records: Records, request: Request) -> Iterator[list[Any]]:

@@ -1,0 +1,1 @@
+"""A cache of answers that keeps a bound on its share of wrong hits."""

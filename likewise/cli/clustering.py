@@ -1,0 +1,137 @@
+"""Clusters a file's rows, by themselves or with saved ones. Every row comes back, with its own columns."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..data.answers import read_answers
+from ..data.record_sets import RecordSet, fields_alone, held_whole
+from ..data.records import Records, id_key
+from ..index import Index
+from ..records.matching import Clusters, Matching
+from ..records.merging import merged_columns, merged_rows
+from ..records.running import Request
+from ..records.saved_clusters import SavedClusters, entries_for, lowest_numbers
+from ..storage.layouts import INDEX
+from ..storage.outputs import FolderOutput, folder_output
+from ..storage.staging import kept_progress
+from ..tables.cells import rounded
+from ..tables.columns import Columns
+from ..tables.names import only_id_column
+from ..tables.sources import open_table
+from ..terminal import note
+from .destination import Destination, Write, write_extended
+from .opening import Opening
+
+# The columns that are added, each followed by a line end.
+_CLUSTERED = r"cluster(_\d+)?\nrepresentative(_\d+)?\nis_representative(_\d+)?\n(\w+\n)*"
+_MERGED = r"cluster(_\d+)?\nmembers(_\d+)?\nmember_ids(_\d+)?\n"
+_ADDED = {
+    "cluster": "int64",
+    "representative": "string",
+    "is_representative": "int8",
+    "truncated": "int8",
+    "confidence": "double",
+    "match_id": "string",
+}
+
+
+@contextmanager
+def _opened(
+    source: Any, destination: Destination, request: Request, labels: Any, merged: str | None, with_ids: bool
+) -> Iterator[tuple[Records, Write, Write]]:
+    """The rows, and how to write them and the merged records."""
+    with (
+        open_table(source, request.reading, single_texts=True) as table,
+        destination.claimed("dedupe", [source, labels], table.columns, _CLUSTERED) as write,
+        destination._replace(output=merged).claimed("dedupe", [source, labels], table.columns, _MERGED) as write_merged,
+    ):
+        yield Records(table, request.reading, with_ids, fields_alone(table, request.reading)), write, write_merged
+
+
+def _added_cells(run: Matching, clusters: Clusters, texts: Sequence[str], ids: Sequence[Any]) -> Iterator[list[Any]]:
+    firsts: dict[int, int] = {}
+    columns = (each.tolist() for each in (*clusters, *run.places_in(clusters.numbers)))
+    for row, (number, is_cut, matched, sureness) in enumerate(zip(*columns, strict=True)):
+        first, partner = firsts.setdefault(number, row), None if matched < 0 else id_key(ids[matched])
+        yield [number, texts[first], int(first == row), int(is_cut), rounded(sureness), partner]
+
+
+def dedupe_file(
+    opening: Opening,
+    source: Any,
+    destination: Destination,
+    request: Request,
+    labels: Any,
+    merged: str | None,
+    save: str | None,
+) -> None:
+    """A cluster's representative is the text of its first row."""
+    if save:
+        FolderOutput(save, Path(save).expanduser(), [INDEX], destination.overwrite).check()
+    is_held = bool(labels is not None or merged or save)
+    with _opened(source, destination, request, labels, merged, labels is not None or bool(save)) as (
+        records,
+        write,
+        write_merged,
+    ):
+        with kept_progress(destination.path) as kept:
+            whole = held_whole(records, keep_rows=is_held)
+            run = replace(request, kept_in=kept, learnt=opening.learnt).run(opening.source, [whole], labels)
+            clusters = run.clusters()
+        columns = Columns(records.table, request.reading)
+        id_column = columns.id() if request.reading.id else only_id_column(columns.names)
+        ids = whole.ids if id_column is None else [record.row.cells[id_column] for record in records]
+        added = _added_cells(run, clusters, [record.text for record in records], ids)
+        write_extended(
+            write,
+            records.table,
+            _ADDED,
+            ([*each.row.cells, *cells] for each, cells in zip(records, added, strict=True)),
+        )
+        if merged:
+            write_merged(merged_columns(whole), merged_rows(whole, clusters.numbers, ids), whole.types)
+        if save:
+            index = Index(opening.matcher(run.records.main).adapted(run.records.main).with_learnt(run))
+            index.rows.add(entries_for(whole, run, clusters.numbers, {}), index.vectoriser)
+            index.save(save, destination.overwrite)
+    note(f"{len(whole):,} rows fall into {len(np.unique(clusters.numbers)):,} clusters.")
+
+
+def _answers_among(saved: SavedClusters, every: RecordSet, labels: Any) -> dict[tuple[int, int], bool]:
+    return dict.fromkeys(saved.apart, False) | read_answers(labels, [every])
+
+
+def add_file(
+    index: Index, source: Any, destination: Destination, request: Request, labels: Any, merged: str | None
+) -> None:
+    """The index gets all of the rows in one transaction, after the output is written."""
+    with (
+        folder_output(str(index.rows.home), [INDEX], overwrite=True, wait=True),
+        _opened(source, destination, request, labels, merged, with_ids=True) as (records, write, write_merged),
+    ):
+        saved = SavedClusters([entry for _, entry in index.collection.entries()], str(index.rows.home))
+        every, rows = saved.with_rows(held_whole(records))
+        answers, settled = _answers_among(saved, every, labels), len(saved.numbers)
+        run = replace(request, learnt=index.matcher.learnt, settled=settled).start(
+            index.matcher.scorer, [every], [*answers]
+        )
+        run.learn(answers)
+        clusters = run.clusters(saved.current_numbers())
+        numbers, merges = saved.renumbered(clusters.numbers)
+        added = list(_added_cells(run, clusters, every.texts, every.ids))
+        cells = ([numbers[row], *added[row][1:], " ".join(map(str, merges.get(row, ()))) or None] for row in rows)
+        extended = ([*each.row.cells, *own] for each, own in zip(records, cells, strict=True))
+        write_extended(write, records.table, _ADDED | {"merges": "string"}, extended)
+        if merged:
+            lowest = lowest_numbers(clusters.numbers, numbers)
+            write_merged(merged_columns(every), merged_rows(every, lowest, every.ids), {})
+        index.rows.add(entries_for(every, run, np.array(numbers), merges)[settled:], index.vectoriser)
+    joined = np.isin(numbers[settled:], saved.numbers).sum()
+    note(
+        f"Of {len(every) - settled:,} new rows, {joined:,} joined a saved cluster. Merges of clusters: {len(merges):,}."
+    )

@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from likewise import Index, Matcher
+from tests.records.test_judging import people
+from tests.records.test_linking import SHOP, SUPPLIER, TRUE, answers
+from tests.tiny import read_rows, write_rows
+
+PEOPLE = [{"id": f"p{at}"} | row for at, row in enumerate(people(60))]
+
+
+def saved(file, rows):
+    return write_rows(file, [list(rows[0]), *(row.values() for row in rows)])
+
+
+@pytest.fixture
+def run(backbone, cli, tmp_path):
+    def dedupe(rows, *flags):
+        done = cli("dedupe", saved(tmp_path / "rows.csv", rows), "-o", tmp_path / "out.csv", "--overwrite", *flags)
+        assert done.code == 0, done.err
+        return {row["id"]: row for row in read_rows(tmp_path / "out.csv")}
+
+    return dedupe
+
+
+def test_each_row_has_its_confidence_and_its_match_and_each_cluster_a_merged_record(run, tmp_path):
+    rows = [PEOPLE[0] | {"city": "N/A"}, PEOPLE[0] | {"id": "copy"}, PEOPLE[0] | {"id": "twice"}, *PEOPLE[2:-1]]
+    found = run(rows, "--merged", tmp_path / "merged.csv")
+    assert [found[given]["match_id"] for given in ("p2", "p3", "p118", "twice")] == ["p3", "p2", "", "copy"]
+    assert all(0.5 <= float(row["confidence"]) <= 1 for row in found.values())
+    first, *others = read_rows(tmp_path / "merged.csv")
+    assert first == PEOPLE[0] | {"cluster": "0", "members": "3", "member_ids": "p0; copy; twice"} and len(others) == 59
+
+
+def test_batches_join_the_saved_clusters_whose_numbers_stay(run, tmp_path):
+    known = tmp_path / "known"
+    found = run(PEOPLE[:80:2], "--save", known)
+    for batch in (PEOPLE[1:40:2] + PEOPLE[80:], PEOPLE[41:80:2]):
+        found |= run(batch, "--against", known, "--add")
+    assert len({(int(given[1:]) // 2, row["cluster"]) for given, row in found.items()}) == 60
+    assert {row["cluster"] for row in found.values()} == {*map(str, range(60))}
+    again = run(PEOPLE[41:80:2], "--against", known, "--add")
+    assert (
+        all(row["cluster"] == found[given]["cluster"] for given, row in again.items()) and len(Index.load(known)) == 120
+    )
+
+
+def test_a_row_that_joins_two_clusters_names_the_merge_unless_they_were_answered_no(run, tmp_path):
+    whole = PEOPLE[0] | {"id": "whole"}
+    halves = [whole | {"id": "a", "born": "", "email": ""}, whole | {"id": "b", "first_name": "", "last_name": ""}]
+    for name, flags, merges in (
+        ("plain", [], "1"),
+        ("answered", ["--labels", saved(tmp_path / "no.csv", answers(("a", "b", 0)))], ""),
+    ):
+        found = run([*halves, *PEOPLE[2:]], "--save", tmp_path / name, *flags)
+        assert [found[given]["cluster"] for given in "ab"] == ["0", "1"]
+        added = run([whole, whole | {"id": "again", "city": ""}], "--against", tmp_path / name, "--add")
+        assert "".join(row["merges"] for row in added.values()) == merges
+    later = run([halves[1] | {"id": "c"}], "--against", tmp_path / "plain", "--add")["c"]
+    assert (later["cluster"], later["merges"]) == ("0", "")
+
+
+def test_adding_refuses_a_reused_id_or_a_missing_column_and_changes_nothing(run, cli, tmp_path):
+    run(PEOPLE[:20], "--save", tmp_path / "known")
+    for rows, message in (
+        ([PEOPLE[30] | {"id": "p1"}], "another row"),
+        ([{"id": "x", "city": "Hull"}], "lacks the column"),
+    ):
+        assert message in cli("dedupe", saved(tmp_path / "bad.csv", rows), "--against", tmp_path / "known", "--add").err
+    assert len(Index.load(tmp_path / "known")) == 20
+
+
+def test_a_saved_link_judges_later_tables_by_its_answers_and_settings(backbone, cli, tmp_path):
+    labels = saved(tmp_path / "labels.csv", answers(*((*pair, 0) for pair in sorted(TRUE)[:8])))
+    flags = "--labels", labels, "--type", "price=identifier", "--save", tmp_path / "shops"
+    assert cli("link", SHOP, SUPPLIER, *flags).code == 0
+    assert "'price' as identifier" in cli("link", tmp_path / "shops", SHOP, SUPPLIER).err
+    taught, plain = (
+        Matcher.from_pretrained(name).link(SHOP, SUPPLIER, type={"price": "identifier"})["probability"].sum()
+        for name in (tmp_path / "shops", backbone)
+    )
+    assert taught < plain - 1
+    assert "Norvik" not in (tmp_path / "shops/learnt.json").read_text()
+
+
+def test_clusters_are_scored_against_a_file_or_a_column(run, cli, tmp_path):
+    rows = [row | {"truth": min(at // 2, 58)} for at, row in enumerate(PEOPLE)]
+    run(rows, *(flag for name in list(PEOPLE[0])[1:] for flag in ("--text", name)))
+    truth = saved(tmp_path / "truth.csv", [{"id": row["id"], "entity": row["truth"]} for row in rows[::-1]])
+    for given in (truth, "truth"):
+        report = json.loads(cli("evaluate", tmp_path / "out.csv", "--truth", given, "--json").out)
+        assert (report["precision"], report["recall"]) == (1, 60 / 64)
+        assert [each["mistake"] for each in report["mistakes"]] == ["missed"] * 4 and "different" in report["mistakes"][
+            0
+        ]["reason"]
+
+
+@pytest.mark.parametrize("header", [[], [["shop", "supplier"]]])
+def test_links_are_scored_against_a_file_of_ids(backbone, cli, tmp_path, header):
+    cli("link", SHOP, SUPPLIER, "-o", tmp_path / "links.csv")
+    found = {(row["left_id"], row["right_id"]) for row in read_rows(tmp_path / "links.csv")}
+    truth = write_rows(tmp_path / "truth.csv", [*header, *sorted(TRUE)])
+    f1 = 2 * len(found & TRUE) / (len(found) + len(TRUE))
+    assert f"F1 {f1:.3f}" in cli("evaluate", tmp_path / "links.csv", "--truth", truth).out
