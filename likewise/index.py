@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from .data.arguments import as_items, as_texts
 from .errors import LikewiseError
@@ -20,6 +22,9 @@ from .storage.outputs import PathLike
 from .storage.reading import damage_reported, read_versioned, read_while_unchanged
 from .storage.staging import found_again
 from .terminal import counting, note
+
+if TYPE_CHECKING:
+    from .records.matching import Matching
 
 _QUERIES_AT_ONCE = 256
 
@@ -193,3 +198,12 @@ class Index:
             index.save(path)
         index.rows.writable = writable
         return index
+
+
+def save_clusters(matcher: Matcher, run: "Matching", numbers: np.ndarray, folder: PathLike, overwrite: bool) -> None:
+    """An index of a deduped table's rows and their clusters, whose model keeps what the run learnt."""
+    from .records.saved_clusters import entries_for
+
+    index = Index(matcher.adapted(run.records.main).with_learnt(run))
+    index.rows.add(entries_for(run.tables[0], run, numbers, {}), index.vectoriser)
+    index.save(folder, overwrite)

@@ -269,11 +269,11 @@ class Matcher:
         index.add(given, ids, fields)
         return index
 
-    def _run(self, sources: Sequence[Any], labels: Any, options: dict[str, Any]) -> "Matching":
+    def _run(self, sources: Sequence[Any], labels: Any, options: dict[str, Any], with_ids: bool = False) -> "Matching":
         from .records.running import Request
 
         request, self._last_run = Request.of(options | {"learnt": self.learnt}), None
-        tables = request.read(sources, with_ids=labels is not None)
+        tables = request.read(sources, with_ids or labels is not None)
         self._last_run = run = request.run(self.scorer, tables, labels)
         return run
 
@@ -285,6 +285,8 @@ class Matcher:
         labels: Any = None,
         threshold: Threshold = None,
         quick: bool = False,
+        save: PathLike | None = None,
+        overwrite: bool = False,
         **options: Any,
     ) -> np.ndarray:
         """A cluster number for each text or record, counted in order of first appearance.
@@ -295,15 +297,19 @@ class Matcher:
             labels: answers, as `Labeller` saves them. They are obeyed, and refit how the evidence is weighed.
             threshold: as for `predict`.
             quick: judge only the closest pairs, and so miss the loosest duplicates. For single texts.
+            save, overwrite: a folder that keeps the rows and their clusters, for `dedupe --against FOLDER --add`.
             options: `type`, a dict of what some columns hold; `equal`, the columns in which a match may not differ; and
                 the reading flags, such as `text` for the columns to compare. By default that is all but the id.
         """
+        from .index import save_clusters
+
         source = [texts] if isinstance(texts, str) and labels is None and not options else texts
-        return (
-            self._run([source], labels, options | {"head": head, "threshold": threshold, "quick": quick})
-            .clusters()
-            .numbers
-        )
+        options |= {"head": head, "threshold": threshold, "quick": quick}
+        run = self._run([source], labels, options, with_ids=save is not None)
+        numbers = run.clusters().numbers
+        if save is not None:
+            save_clusters(self, run, numbers, save, overwrite)
+        return numbers
 
     def links(self, left: Any, right: Any, labels: Any = None, **options: Any) -> "Links":
         """As `link`, without pandas."""

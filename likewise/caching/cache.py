@@ -17,6 +17,7 @@ from ..data.texts import text_key
 from ..errors import LikewiseError
 from ..index import Index
 from ..matcher import Matcher, matcher_for
+from ..scoring.starter import Starting
 from ..search.collection import Entry
 from ..storage.layouts import INDEX, layout_of
 from ..storage.outputs import PathLike
@@ -64,7 +65,7 @@ class Cache:
         max_error: the highest share of hits that may be wrong. Each scope learns from its own rows how to keep it.
         ttl: the seconds after which a row expires.
         max_rows: past this many, the oldest rows are dropped.
-        placement: `device`, `dtype` and `fast`, as for `Matcher.from_pretrained`.
+        placement: `device`, `dtype`, `fast`, `reader` and `glossary`, as for `Matcher.from_pretrained`.
     """
 
     def __init__(
@@ -98,7 +99,9 @@ class Cache:
     def _opened(self) -> Index | None:
         with self._lock:
             if self._index is None and layout_of(found_again(self.folder)) is INDEX:
-                index = Index.load(self.folder, self._model, writable=True, **self._placement)
+                # A reader and a glossary were built into the folder's model when it was made.
+                placement = {name: value for name, value in self._placement.items() if name not in Starting._fields}
+                index = Index.load(self.folder, self._model, writable=True, **placement)
                 if len(index) and set(index.collection.field_names()) != _FIELDS:
                     raise LikewiseError(f"{self.folder} is an index of other rows, and no cache. Choose a new folder.")
                 self._index = index

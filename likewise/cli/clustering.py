@@ -11,7 +11,7 @@ import numpy as np
 from ..data.answers import read_answers
 from ..data.record_sets import RecordSet, fields_alone, held_whole
 from ..data.records import Records, id_key
-from ..index import Index
+from ..index import Index, save_clusters
 from ..records.matching import Clusters, Matching
 from ..records.merging import merged_columns, merged_rows
 from ..records.running import Request
@@ -96,9 +96,7 @@ def dedupe_file(
         if merged:
             write_merged(merged_columns(whole), merged_rows(whole, clusters.numbers, ids), whole.types)
         if save:
-            index = Index(opening.matcher(run.records.main).adapted(run.records.main).with_learnt(run))
-            index.rows.add(entries_for(whole, run, clusters.numbers, {}), index.vectoriser)
-            index.save(save, destination.overwrite)
+            save_clusters(opening.matcher(run.records.main), run, clusters.numbers, save, destination.overwrite)
     note(f"{len(whole):,} rows fall into {len(np.unique(clusters.numbers)):,} clusters.")
 
 
@@ -109,7 +107,7 @@ def _answers_among(saved: SavedClusters, every: RecordSet, labels: Any) -> dict[
 def add_file(
     index: Index, source: Any, destination: Destination, request: Request, labels: Any, merged: str | None
 ) -> None:
-    """The index gets all of the rows in one transaction, after the output is written."""
+    """The index gets all of the rows in one transaction."""
     with (
         folder_output(str(index.rows.home), [INDEX], overwrite=True, wait=True),
         _opened(source, destination, request, labels, merged, with_ids=True) as (records, write, write_merged),

@@ -1,12 +1,16 @@
 """What counts as a text, and when two texts are the same one."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
 from ..errors import LikewiseError
+from ..rules.lexicon import HAN
 from ..tables.options import MAX_TEXT_CHARACTERS
 from ..tables.table import Row, Table, is_blank
+
+_TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
 
 
 def clean(text: str, where: str = "A text") -> str:
@@ -43,3 +47,8 @@ def pair_key(first: str, second: str, symmetric: bool = True) -> tuple[str, ...]
     """Equal for a pair and its copies and, if symmetric, for them in the other order."""
     texts = text_key(first), text_key(second)
     return tuple(sorted(texts)) if symmetric else texts
+
+
+def terms_of(text: str) -> set[str]:
+    """Its words in lower case, and each two neighbouring Chinese characters."""
+    return {pair or word for pair, word in _TERM.findall(text.lower())}

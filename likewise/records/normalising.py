@@ -9,6 +9,7 @@ from functools import cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from ..rules.lexicon import folded
+from ..rules.quantities import values_of
 
 LONGEST_VALUE = 1000
 _JOINERS = re.compile(r"(?<=\w)[-/'’](?=\w)")
@@ -21,7 +22,6 @@ _PLACEHOLDER = re.compile(
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?")
 _AMOUNT = re.compile(r"(?:[A-Z]{3} ?)?[^\w-]{0,2}(-?\d[\d,. ]*)(?:[^\w]{0,2}| ?[A-Z]{3})")
 _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[Ee][+-]\d\d")
-_GROUPED = re.compile(r"-?\d{1,3}(,\d{3})+(\.\d+)?")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ](\d{1,2})[-/. ](\d{1,4})(?:[T ]\d\d?:\d\d.*)?")
 _COMPACT_DATE = re.compile(r"(1[89]|20)\d\d[01]\d[0-3]\d")
@@ -143,9 +143,8 @@ def amount(value: str) -> str:
         return repr(float(value))
     found = _AMOUNT.fullmatch(value)
     digits = found[1].replace(" ", "") if found else ""
-    if "," in digits:
-        digits = digits.replace(",", "") if _GROUPED.fullmatch(digits) else digits.replace(".", "").replace(",", ".")
-    return repr(float(digits)) if re.fullmatch(r"-?\d+\.?\d*", digits) else ""
+    values = values_of(digits.removeprefix("-")) if digits else []
+    return repr(-values[0] if digits.startswith("-") else values[0]) if values else ""
 
 
 def phones(values: Sequence[str]) -> list[str]:

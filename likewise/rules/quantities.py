@@ -38,6 +38,16 @@ def _rounded(value: float) -> float:
     return float(f"{value:.15g}")
 
 
+def values_of(written: str) -> list[float]:
+    """What digits with separators may mean, the likeliest first: "1.000" is one or a thousand."""
+    values, grouped = [], _THOUSANDS.fullmatch(written)
+    if len(re.findall("[,.:]", written)) <= 1 and not (grouped and grouped[2]):
+        values.append(float(re.sub("[,:]", ".", written)))
+    if grouped:
+        values.append(float(written.replace(".", "").replace(",", ".") if grouped[3] else written.replace(",", "")))
+    return values
+
+
 class _Reader:
     """Walks a text's terms. Each method reads one part of a quantity, and moves past it."""
 
@@ -58,14 +68,7 @@ class _Reader:
                 break
             parts += [self.peek(len(parts)), self.peek(len(parts) + 1)]
         written = "".join(part if part.isascii() else "".join(str(int(digit)) for digit in part) for part in parts)
-        readings: list[float | str] = []
-        if len(written) <= _LONGEST_EXACT:
-            if grouped := _THOUSANDS.fullmatch(written):
-                readings.append(
-                    float(written.replace(".", "").replace(",", ".") if grouped[3] else written.replace(",", ""))
-                )
-            if len(parts) <= 3 and not (grouped and grouped[2]):
-                readings.insert(0, float(re.sub("[,:]", ".", written)))
+        readings: list[float | str] = [*values_of(written)] if len(written) <= _LONGEST_EXACT else []
         if not readings and "," in parts:
             # A list, such as 3, 5, 7.
             parts, readings = parts[:1], [float(parts[0][:_LONGEST_EXACT])]

@@ -4,13 +4,12 @@ import re
 from textwrap import wrap
 
 from ..data.pairs import TextPair
-from ..rules.lexicon import HAN
+from ..data.texts import terms_of
 
 # In bytes, so that a passage has about as many tokens in any script.
 _PASSAGE_BYTES = 400
 _MOST_PASSAGES = 64
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_TERM = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 
 def _sentences(text: str) -> list[str]:
@@ -34,7 +33,7 @@ def best_aligned(pair: TextPair) -> TextPair:
     shared = set(sides[0]) & set(sides[1])
     unshared = [[sentence for sentence in side if sentence not in shared] for side in sides]
     firsts, seconds = (
-        {passage: set(_TERM.findall(passage.lower())) for passage in _passages(side) or [""]}
+        {passage: terms_of(passage) for passage in _passages(side) or [""]}
         for side in (unshared if all(unshared) else sides)
     )
 

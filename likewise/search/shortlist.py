@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..data.languages import ENGLISH, language_of
+from ..data.texts import terms_of
 from ..rules.lexicon import HAN
 
-# A word, or two neighbouring Chinese characters.
-_TERM = re.compile(rf"(?=([{HAN}]{{2}}))|([^\W{HAN}]+)")
 _CHARACTERS_READ = 2000
 
 
@@ -33,16 +32,12 @@ def sizes_for(query: str) -> ShortlistSizes:
     return ShortlistSizes(200, 16, 0.5) if is_english else ShortlistSizes(1000, 24, 0.5)
 
 
-def _terms(text: str) -> set[str]:
-    return {pair or word for pair, word in _TERM.findall(text[:_CHARACTERS_READ].lower())}
-
-
 def shortlist(query: str, texts: Sequence[str], cosines: np.ndarray, count: int, overlap_weight: float) -> list[int]:
     """By cosine, and by how much of the query a text holds: a term counts for more, the fewer of `texts` have it."""
     if len(texts) <= count:
         return list(range(len(texts)))
-    terms = _terms(query)
-    shared = [terms & _terms(text) for text in texts]
+    terms = terms_of(query[:_CHARACTERS_READ])
+    shared = [terms & terms_of(text[:_CHARACTERS_READ]) for text in texts]
     frequencies = Counter(term for each in shared for term in each)
     weights = {term: math.log((len(texts) + 1) / (frequencies[term] + 0.5)) for term in terms}
     overlaps = np.array([math.fsum(map(weights.__getitem__, each)) for each in shared]) / (

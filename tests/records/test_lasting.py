@@ -61,8 +61,8 @@ def test_a_row_that_joins_two_clusters_names_the_merge_unless_they_were_answered
     assert (later["cluster"], later["merges"]) == ("0", "")
 
 
-def test_adding_refuses_a_reused_id_or_a_missing_column_and_changes_nothing(run, cli, tmp_path):
-    run(PEOPLE[:20], "--save", tmp_path / "known")
+def test_adding_refuses_a_reused_id_or_a_missing_column_and_changes_nothing(backbone, cli, tmp_path):
+    Matcher.from_pretrained(backbone).dedupe(PEOPLE[:20], save=tmp_path / "known")
     for rows, message in (
         ([PEOPLE[30] | {"id": "p1"}], "another row"),
         ([{"id": "x", "city": "Hull"}], "lacks the column"),

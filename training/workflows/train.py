@@ -140,6 +140,13 @@ def _train_members(
     return matcher
 
 
+def _first_stage(matcher: Matcher) -> Matcher:
+    first = matcher.without_reader()
+    if first is not matcher and not matcher.is_starter:
+        note("--start-from goes on from the cascade's first stage. For a reader too, add --recipe best.")
+    return first
+
+
 def _finished(output: Path, run: str) -> bool:
     return (output / METRICS).is_file() and json.loads((output / METRICS).read_bytes()).get("run") == run
 
@@ -190,7 +197,7 @@ def train(
     with folder_output(
         output, [MODEL, MODELS], overwrite or resume, [data, dev, replay, backbone, start_from]
     ) as claimed:
-        earlier = None if start_from is None else as_matcher(start_from).without_reader()
+        earlier = None if start_from is None else _first_stage(as_matcher(start_from))
         recipe = continued_recipe(earlier, recipe, overrides) if earlier else Recipe.load(recipe, **overrides)
         start = Start(earlier, earlier.seen if earlier else seen_by_backbone(backbone), allow_pickle, terms)
         if (recipe.cascade or reader) and (seeds or folds or not recipe.symmetric):
