@@ -53,6 +53,7 @@ _SENTENCE = re.compile(
 _WORD = re.compile(rf"[{HAN}\u3040-\u30ff]{{1,2}}|[^\s{HAN}\u3040-\u30ff]+")
 _HINTS = {
     FieldType.PHONE: re.compile(r"phone|mobile|^tel|fax|^cell"),
+    FieldType.DATE: re.compile(r"^date|date$|^dob$|birth|born"),
     FieldType.AMOUNT: re.compile(r"price|amount|cost|salary|total|weight|revenue|balance"),
     FieldType.ADDRESS: re.compile(r"^(?!.*(mail|web|ip)).*(addr|street)"),
     FieldType.PERSON: re.compile(r"(first|last|given|sur|family|middle|full|fore|nick|person|contact)name|^author$"),
@@ -70,6 +71,10 @@ def _is_street_address(value: str) -> bool:
     parts = normalising.address(value).split()
     starts_with_number = len(parts) > 1 and parts[0][0].isdecimal()
     return starts_with_number and not (normalising.STREET_TYPES | normalising.DIRECTIONS).isdisjoint(parts[1:5])
+
+
+def _is_date(value: str) -> bool:
+    return value[0].isalnum() and word_count(value) <= 6 and bool(normalising.dates([value])[0])
 
 
 def _has_legal_form(value: str) -> bool:
@@ -99,7 +104,7 @@ def recognise(column: str, values: Sequence[str]) -> FieldType:
         return FieldType.URL
     if share(_PHONE.fullmatch) >= _MOST and is_hinted(FieldType.PHONE):
         return FieldType.PHONE
-    if share(lambda value: value[0].isalnum() and word_count(value) <= 6 and normalising.dates([value])[0]) >= _MOST:
+    if share(_is_date) >= _MOST and (is_hinted(FieldType.DATE) or share(normalising.SERIAL_DATE.fullmatch) < _SOME):
         return FieldType.DATE
     if share(_PHONE.fullmatch) >= _MOST and share(_PHONE_MARKS.search) >= _SOME:
         return FieldType.PHONE

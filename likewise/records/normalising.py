@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
@@ -25,6 +25,9 @@ _SCIENTIFIC = re.compile(r"-?\d(\.\d+)?[Ee][+-]\d\d")
 _WHOLE_FLOAT = re.compile(r"(\d+)\.0+")
 _NUMERIC_DATE = re.compile(r"(\d{1,4})[-/. ](\d{1,2})[-/. ](\d{1,4})(?:[T ]\d\d?:\d\d.*)?")
 _COMPACT_DATE = re.compile(r"(1[89]|20)\d\d[01]\d[0-3]\d")
+# A spreadsheet may save a date as its number of days since this one.
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+SERIAL_DATE = re.compile(r"([1-6]\d{4})(\.\d+)?")
 _TRACKING = re.compile(r"utm_\w+|[a-z]{1,3}clid|mc_[ce]id|igshid|_ga|_hs\w+", re.IGNORECASE)
 _EXTENSION = re.compile(r"\s*(x|ext\.?|#)\s*\d+$", re.IGNORECASE)
 _SALUTATIONS = frozenset({"mr", "mrs", "ms", "miss", "mx", "dr", "prof", "sir"})
@@ -169,6 +172,8 @@ def phones(values: Sequence[str]) -> list[str]:
 def _date(value: str, is_day_first: bool) -> str:
     if _COMPACT_DATE.fullmatch(value):
         return value
+    if serial := SERIAL_DATE.fullmatch(value):
+        return f"{_SPREADSHEET_EPOCH + timedelta(int(serial[1])):%Y%m%d}"
     if found := _NUMERIC_DATE.fullmatch(value):
         first, second, third = found.groups()
         if len(first) == 4:

@@ -89,7 +89,8 @@ def test_a_narrow_student_learns_the_states_of_its_source(tmp_path, monkeypatch)
         errors.append(error_of(student, source))
 
     monkeypatch.setattr("likewise.training.workflows.distill.imitate", measured)
-    likewise.distill(teacher, [{"text_a": a, "text_b": b} for a, b in PAIRS], tmp_path / "student", epochs=1)
+    pairs = [*PAIRS, *((text, f"{text} today") for text in HEADLINES[::2])]
+    likewise.distill(teacher, [{"text_a": a, "text_b": b} for a, b in pairs], tmp_path / "student", epochs=1)
     encoder = Matcher.from_pretrained(tmp_path / "student").scorer.settings.encoder_config
     assert (encoder.num_hidden_layers, encoder.intermediate_size) == (2, 64)
     assert errors[1] < 0.9 * errors[0]

@@ -39,3 +39,8 @@ def test_the_dates_that_can_be_read_one_way_settle_the_rest():
 
 def test_a_phone_without_a_country_code_is_of_the_others_country():
     assert len(set(normalising.phones(["+44 20 7946 0000", "020 7946 0000", "0044 (0)20 7946 0000"]))) == 1
+
+
+def test_a_spreadsheets_day_numbers_are_dates_only_under_such_a_name():
+    assert normalising.dates(["43924", "2020-04-03"]) == ["20200403"] * 2
+    assert [recognise(name, ["43924", "30811"]) for name in ("dob", "zip")] == ["date", "identifier"]

@@ -89,7 +89,7 @@ def test_the_saved_recipe_repeats_the_run(hub, tmp_path):
     first = likewise.train(TRAIN, tmp_path / "first", epochs=1, seed=7, swap=True, implies="event:topic")
     again = likewise.train(TRAIN, tmp_path / "again", recipe=tmp_path / "first/recipe.yaml")
     assert again.metrics["fingerprint"] == first.metrics["fingerprint"]
-    assert first.metrics["recipe"]["backbone"] == "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    assert first.metrics["recipe"]["backbone"] == "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @pytest.mark.parametrize(
