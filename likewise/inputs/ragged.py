@@ -1,6 +1,7 @@
 """Encoded texts of unequal length, kept flat, and the batches that are cut from them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
@@ -102,11 +103,28 @@ def _grid(offsets: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return np.minimum(places, ends - 1).clip(0), places < ends
 
 
+def _in_turn(jobs: list[Callable[[], Array]]) -> list[Array]:
+    return [job() for job in jobs]
+
+
+def compare_rows(
+    texts: Texts,
+    rows: np.ndarray,
+    details: Callable[[np.ndarray], np.ndarray],
+    head: Callable[[Side, Side, Array], Array],
+    budget: int = _HEAD_TOKEN_BUDGET,
+    run: Callable[[list[Callable[[], Array]]], list[Array]] = _in_turn,
+) -> Array:
+    """What `head` makes of each pair of `rows`, in batches of like length. `details` gives those of some pairs."""
+
+    def job(batch: np.ndarray) -> Array:
+        return head(texts.take(rows[batch, 0]), texts.take(rows[batch, 1]), details(batch))
+
+    batches = list(batches_under(budget, *texts.lengths(rows).T))
+    return take_rows(join(*run([partial(job, batch) for batch in batches])), np.concatenate(batches).argsort())
+
+
 def compare_neighbours(texts: Texts, details: np.ndarray, head: Callable[[Side, Side, Array], Array]) -> Array:
-    """What `head` makes of the texts 2i and 2i + 1, for each row i of `details`. It runs in batches of like length."""
-    batches = list(batches_under(_HEAD_TOKEN_BUDGET, *np.diff(texts.token_offsets).reshape(-1, 2).T))
-    scores = (
-        head(texts.take(2 * pairs), texts.take(2 * pairs + 1), placed_like(texts.states, details[pairs]))
-        for pairs in batches
-    )
-    return take_rows(join(*scores), np.concatenate(batches).argsort())
+    """For the texts 2i and 2i + 1, and each row i of `details`."""
+    rows = np.arange(2 * len(details)).reshape(-1, 2)
+    return compare_rows(texts, rows, lambda pairs: placed_like(texts.states, details[pairs]), head)

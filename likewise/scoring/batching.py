@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..data.pairs import TextPair
-from ..inputs.ragged import Side, Texts, batches_under, flatten, offsets_of, slices_under, spans
+from ..inputs.ragged import Side, Texts, compare_rows, flatten, offsets_of, slices_under, spans
 from ..inputs.reading import Reader
 from ..inputs.tokens import Tokens
 from .preparing import Prepared
@@ -82,17 +82,12 @@ def _encode_pairs(
 def compare(
     backend: Backend, head: RunHead, texts: Texts, rows: np.ndarray, details: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """What `head` makes of each pair of `rows`. `details` gives those of some of the pairs."""
-
-    def job(batch: np.ndarray) -> np.ndarray:
-        return head(texts.take(rows[batch, 0]), texts.take(rows[batch, 1]), details(batch))
-
-    lengths = texts.lengths(rows)
-    workers = backend.workers(int(lengths.sum()) // _HEAD_CHEAPER)
+    """`compare_rows`, on the backend's workers."""
+    tokens = int(texts.lengths(rows).sum())
+    workers = backend.workers(tokens // _HEAD_CHEAPER)
     # Padding about doubles the tokens of a small batch.
-    budget = workers.job_size(2 * int(lengths.sum()), max(_HEAD_TOKENS, workers.most_tokens // _HEAD_CHEAPER))
-    batches = list(batches_under(budget, *lengths.T))
-    return np.concatenate(workers.run([partial(job, batch) for batch in batches]))[np.concatenate(batches).argsort()]
+    budget = workers.job_size(2 * tokens, max(_HEAD_TOKENS, workers.most_tokens // _HEAD_CHEAPER))
+    return compare_rows(texts, rows, details, head, budget, workers.run)
 
 
 def blocks(pairs: Sequence[KeyPair] | Sequence[TextPair], most: int, shares_texts: bool = True) -> Iterator[slice]:

@@ -13,6 +13,9 @@ _LISTS_PER_ROOT, _SAMPLED_PER_LIST, _ROUNDS, _PROBES = 2, 40, 6, 32
 # Up to here, a pass for each neighbour is quicker than one partition.
 _TAKEN_ONE_BY_ONE = 12
 
+# For each query: some keys, and the value of each.
+Found = tuple[np.ndarray, np.ndarray]
+
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     vectors = vectors.astype(np.float32)
@@ -41,6 +44,15 @@ def _highest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         places[:, rank] = best = scores.argmax(1)
         values[:, rank], scores[rows, best] = scores[rows, best], -np.inf
     return places, values
+
+
+def _merged(first: Found, second: Found, count: int) -> Found:
+    """The `count` best keys of each row, and their values."""
+    keys, values = map(np.hstack, zip(first, second, strict=True))
+    if keys.shape[1] <= count:
+        return keys, values
+    best = values.argpartition(-count, axis=1)[:, -count:]
+    return np.take_along_axis(keys, best, axis=1), np.take_along_axis(values, best, axis=1)
 
 
 def _exactly(known: np.ndarray, queries: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -85,15 +97,12 @@ class _Best:
 
     def offer(self, rows: np.ndarray, keys: np.ndarray, vectors: np.ndarray) -> None:
         products = self.queries[rows].astype(np.float32) @ vectors.T
-        while len(rows):
-            places, worst, each = products.argmax(1), self.products[rows].argmin(1), np.arange(len(rows))
-            found, products[each, places] = products[each, places], -np.inf
-            gains = found > self.products[rows, worst]
-            self.keys[rows[gains], worst[gains]] = keys[places[gains]]
-            self.products[rows[gains], worst[gains]] = found[gains]
-            # Another pass over a finished row costs less than copying the rest.
-            if 2 * gains.sum() < len(rows):
-                rows, products = rows[gains], products[gains]
+        # Most visits find nothing better than what the query has.
+        gains = products.max(1) > self.products[rows].min(1)
+        rows, count = rows[gains], self.keys.shape[1]
+        places, found = _highest(products[gains], min(count, len(keys)))
+        merged = _merged((self.keys[rows], self.products[rows]), (keys[places], found), count)
+        self.keys[rows], self.products[rows] = merged
 
     def cosines(self) -> np.ndarray:
         lengths = np.sqrt(np.einsum("ij,ij->i", self.queries, self.queries, dtype=np.float32))
@@ -138,8 +147,5 @@ def nearest_in_blocks(
     keys, cosines = np.empty((len(queries), 0), dtype=int), np.empty((len(queries), 0))
     for vectors, own_keys in blocks:
         places, found = nearest(vectors, queries, count)
-        keys, cosines = np.hstack([keys, own_keys[places]]), np.hstack([cosines, found])
-        if keys.shape[1] > count:
-            best, cosines = _highest(cosines, count)
-            keys = np.take_along_axis(keys, best, axis=1)
+        keys, cosines = _merged((keys, cosines), (own_keys[places], found), count)
     return keys, cosines
