@@ -73,6 +73,14 @@ def claim(ours: Answers, control: Answers, seeds: list[Answers], labels: np.ndar
     return {"metric": metric, **figures, "gain": gain, "noise": noise, "verdict": verdict(gain, noise)}
 
 
+def quora_row(on_quora: Answers, on_paws: Answers, quora: Pairs, paws: Pairs) -> dict[str, float]:
+    return {
+        "accuracy": _figure(on_quora, quora.labels, "accuracy"),
+        "paws": _figure(on_paws, paws.labels, "accuracy"),
+        "flip_rate": _figure(on_quora, quora.labels, "flip_rate"),
+    }
+
+
 def quora_study(bench: Bench) -> None:
     full, paws = bench.args.full, bench.tasks["paws"]
     task = replace(bench.tasks["quora"], name="quora-study", size=_SMALL_QUORA)
@@ -104,12 +112,7 @@ def quora_study(bench: Bench) -> None:
     study, sets = Study(bench, task, variants, both_orders=True), {"quora": task, "paws": paws}
 
     def row(name: str) -> dict[str, float]:
-        quora, adversarial = study.answers(name, task.test), study.answers(name, paws.test)
-        return {
-            "accuracy": _figure(quora, task.test.labels, "accuracy"),
-            "paws": _figure(adversarial, paws.test.labels, "accuracy"),
-            "flip_rate": _figure(quora, task.test.labels, "flip_rate"),
-        }
+        return quora_row(study.answers(name, task.test), study.answers(name, paws.test), task.test, paws.test)
 
     def seeds(pairs: Pairs) -> list[Answers]:
         return [study.answers("cross", pairs, seed) for seed in SEEDS]

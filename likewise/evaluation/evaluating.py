@@ -23,7 +23,7 @@ def answer(scorer: Scorer, pairs: Pairs, decision: Decision | None = None) -> tu
     return Answers.of(decision or scorer.decision, sigmoid(logits), length_groups(pairs.texts)), truncated
 
 
-def _latency(scorer: Scorer, pairs: list[TextPair]) -> float:
+def latency(scorer: Scorer, pairs: list[TextPair]) -> float:
     """The median time for one pair alone, over pairs taken evenly from the shortest to the longest."""
     ordered = sorted(pairs, key=lambda pair: len(pair[0]) + len(pair[1]))
     times = []
@@ -62,7 +62,7 @@ def evaluate(
 ) -> dict[str, Any]:
     answers, truncated = answer(scorer, pairs, decision)
     report = full_report(pairs, answers, truncated, seen)
-    report |= {"size_mb": round(scorer.size() / 1e6, 1), "latency_ms": _latency(scorer, pairs.texts)}
+    report |= {"size_mb": round(scorer.size() / 1e6, 1), "latency_ms": latency(scorer, pairs.texts)}
     report["mistakes"] = _mistakes(pairs, answers)
     if against is not None:
         theirs = _as_answers_of(decision, against, pairs)
