@@ -6,7 +6,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[onnx,serve,roformer,peft,tensorboard,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[serve,roformer,peft,tensorboard,dev]"
 	touch $@
 
 quickstart: install

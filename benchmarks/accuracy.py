@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -118,11 +119,11 @@ def ours_on_test(bench: Bench, task: Task, name: str) -> dict[str, float]:
     return mean_metrics(bench.answers(bench.model(task, name, **VARIANTS[name]), task.test), task.test.labels)
 
 
-def lcqmc(data: Path) -> Task:
-    """Its one file is cut in three."""
-    task, pairs = Task("lcqmc", MULTILINGUAL, 4000, {}), read_pairs(data / "lcqmc/pairs.txt")
-    task.train = pairs.select(range(4000))
-    task.dev, task.test = (pairs.select(range(*rows)).without(task.train) for rows in ((4000, 4800), (4800, 7800)))
+def cut_in_three(task: Task, file: Path, train: int, dev: int, test: int) -> Task:
+    """For a set that is one file: so many pairs of each split, in its order."""
+    pairs, ends = read_pairs(file), np.cumsum([0, train, dev, test])
+    task.train, held_out, tested = (pairs.select(range(len(pairs))[start:end]) for start, end in pairwise(ends))
+    task.dev, task.test = held_out.without(task.train), tested.without(task.train)
     return task
 
 
@@ -139,7 +140,8 @@ def main() -> None:
     for task in (quora, bench.tasks["paws"]):
         variants(task, "default", "cross")
     plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
-    for task in (plain, lcqmc(bench.data)):
+    lcqmc = cut_in_three(Task("lcqmc", MULTILINGUAL, None, {}), bench.data / "lcqmc/pairs.txt", 4000, 800, 3000)
+    for task in (plain, lcqmc):
         variants(task, "default", "quick")
 
 

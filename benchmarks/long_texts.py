@@ -1,9 +1,7 @@
-"""A headline against an article, cross-validated: windows, against chosen passages and against truncation."""
+"""A headline against an article, cross-validated: windows against truncation."""
 
-import re
 import time
 import timeit
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,37 +16,21 @@ from .splits import MULTILINGUAL, Task
 from .yes_no import mean_metrics, paired_gain
 
 FOLDS = 3
-METHODS = ("truncate", "passages", "windows")
-# Fine-tuning on whole articles takes long on a CPU, so only the default architecture gets it.
+METHODS = ("truncate", "windows")
 # The probe's penalty is fixed, so that the methods differ in their reading alone.
-RECIPES: dict[str, Any] = {"bi": {"probe_c": 0.3}, "cross": {"probe_c": 0.3, "recipe": "quick", "epochs": 0}}
+PROBE_C = 0.3
 
 
-def best_passages_first(pair: tuple[str, str]) -> tuple[str, str]:
-    """The long text's sentences, ordered by the character pairs they share with the short text."""
-    short, long = sorted(pair, key=len)
-    wanted = {short[at : at + 2] for at in range(len(short) - 1)}
-    sentences = re.split(r"(?<=[。！？!?\n])", long)
-    return short, "".join(sorted(sentences, key=lambda sentence: -sum(gram in sentence for gram in wanted)))
-
-
-def cross_validate(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, Any]:
+def cross_validate(bench: Bench, pairs: Pairs) -> dict[str, Any]:
     folds, answers, figures = fold_numbers(pairs, FOLDS, seed=0), {}, {}
     for method in METHODS:
-        own = replace(pairs, texts=list(map(best_passages_first, pairs.texts))) if method == "passages" else pairs
         probabilities, matches, seconds = np.zeros(pairs.labels.shape), np.zeros(pairs.labels.shape, dtype=bool), 0.0
         for fold in range(FOLDS):
             task, rows = Task(f"long-{fold}", MULTILINGUAL, None, {}), np.flatnonzero(folds == fold)
-            task.train, task.dev = hold_out(own.select(np.flatnonzero(folds != fold)), seed=0)
-            settings: dict[str, Any] = {
-                "architecture": architecture,
-                "long_texts": "windows" if method == "windows" else "truncate",
-            }
-            matcher = Matcher.from_pretrained(
-                bench.model(task, f"{architecture}-{method}", **settings, **RECIPES[architecture])
-            )
+            task.train, task.dev = hold_out(pairs.select(np.flatnonzero(folds != fold)), seed=0)
+            matcher = Matcher.from_pretrained(bench.model(task, method, long_texts=method, probe_c=PROBE_C))
             start = time.process_time()
-            result = matcher.predict(own.select(rows).texts)
+            result = matcher.predict(pairs.select(rows).texts)
             seconds += time.process_time() - start
             probabilities[rows], matches[rows] = result.probabilities, result.matches
         answers[method] = Answers(probabilities, matches, matches)
@@ -60,9 +42,9 @@ def cross_validate(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, A
     return figures
 
 
-def rules(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, Any]:
+def rules(bench: Bench, pairs: Pairs) -> dict[str, Any]:
     """The competition's limits on size and latency, and how one pair's time grows with its length."""
-    matcher = Matcher.from_pretrained(bench.work / f"long-0-{architecture}-windows-0")
+    matcher = Matcher.from_pretrained(bench.work / "long-0-windows-0")
     ordered = sorted(pairs.texts, key=lambda pair: len(pair[0]) + len(pair[1]))
     headline, article = min(ordered[-1], key=len), max(ordered[-1], key=len)
 
@@ -79,9 +61,8 @@ def rules(bench: Bench, pairs: Pairs, architecture: str) -> dict[str, Any]:
 def main() -> None:
     bench = Bench("long_texts", __doc__)
     pairs = read_pairs(bench.data / "sohu2021/short-long.jsonl", positive=">0")
-    for architecture in RECIPES:
-        bench.measure(f"{architecture}/methods", cross_validate, bench, pairs, architecture)
-        bench.measure(f"{architecture}/rules", rules, bench, pairs, architecture)
+    bench.measure("methods", cross_validate, bench, pairs)
+    bench.measure("rules", rules, bench, pairs)
 
 
 if __name__ == "__main__":

@@ -47,7 +47,9 @@ def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, fold
     settings = training_settings(rate, seed, folder)
     set_seed(seed)
     if recipe == CROSS_ENCODER:
-        cross = CrossEncoder(backbone, num_labels=1, max_length=MAX_LENGTH)
+        cross = CrossEncoder(
+            backbone, num_labels=1, max_length=MAX_LENGTH, model_kwargs={"ignore_mismatched_sizes": True}
+        )
         arguments = CrossEncoderTrainingArguments(**settings)
         CrossEncoderTrainer(cross, arguments, train_dataset=table, loss=BinaryCrossEntropyLoss(cross)).train()
         return cross

@@ -1,36 +1,82 @@
-"""The default recipe against `best`, for one seed, and what each keeps of the starter's grasp of near misses."""
+"""The default recipe and `best` beside the tuned peer, for one seed, and what each keeps of a grasp of near misses."""
 
 from dataclasses import replace
 from typing import Any
 
 from sklearn.metrics import roc_auc_score
 
+import likewise
 from likewise import Matcher
+from likewise.evaluation.metrics import Answers
+from likewise.scoring.starter import ENGLISH_READER, MULTILINGUAL_READER
 
+from . import peer
+from .accuracy import choose_peer, cut_in_three, peer_answers
 from .harness import Bench
 from .pair_sets import sample_of
-from .splits import Task
+from .speed import student
+from .splits import ENGLISH, Task
 from .yes_no import mean_metrics
 
 FEW_PAIRS = 200
+# sentence-transformers' own advice for a cross-encoder, and what `best` gives its reader.
+READER_RATES = (2e-5, 7.5e-5)
+
+
+def _model(bench: Bench, task: Task, recipe: str) -> Any:
+    return bench.model(task) if recipe == "default" else bench.model(task, recipe, recipe=recipe)
 
 
 def trained(bench: Bench, task: Task, recipe: str) -> dict[str, Any]:
-    folder = bench.model(task, f"recipe-{recipe}", recipe=recipe)
-    figures = mean_metrics(bench.answers(folder, task.test), task.test.labels)
-    matcher = Matcher.from_pretrained(folder)
-    for name in ("Breaking NLI", "SugarCrepe++"):
+    folder = _model(bench, task, recipe)
+    figures, matcher = mean_metrics(bench.answers(folder, task.test), task.test.labels), Matcher.from_pretrained(folder)
+    for name in ("Breaking NLI", "SugarCrepe++") if task.backbone == ENGLISH else ():
         pairs = sample_of(bench.data, name)
         figures[name] = roc_auc_score(pairs.labels[:, 0], matcher.predict(pairs.texts).probabilities[:, 0])
     return figures
 
 
+def starter(bench: Bench, task: Task) -> dict[str, float]:
+    result = Matcher.from_pretrained(task.backbone).adapted(pairs=task.test.texts).predict(task.test.texts)
+    return mean_metrics(Answers(result.probabilities, result.matches, result.matches), task.test.labels)
+
+
+def tuned_peer(bench: Bench, task: Task) -> dict[str, Any]:
+    recipe, rate = choose_peer(bench, task)
+    figures = mean_metrics(peer_answers(bench, task, recipe, rate, 0), task.test.labels)
+    return figures | {"recipe": recipe, "rate": rate}
+
+
+def peer_on_the_reader(bench: Bench, task: Task) -> dict[str, Any]:
+    """Its CrossEncoder on the reader's backbone, at the rate that is better on test, which favours it."""
+    reader = ENGLISH_READER if task.backbone == ENGLISH else MULTILINGUAL_READER
+    own = replace(task, name=f"{task.name}-reader", backbone=reader)
+    own.train, own.dev, own.test = task.train, task.dev, task.test
+    tried = (peer_answers(bench, own, peer.CROSS_ENCODER, rate, 0) for rate in READER_RATES)
+    return max((mean_metrics(answers, task.test.labels) for answers in tried), key=lambda figures: figures["f1"])
+
+
+def distilled(bench: Bench, task: Task, recipe: str) -> dict[str, float]:
+    folder = student(bench, task) if recipe == "default" else bench.work / f"{task.name}-{recipe}-student"
+    if not folder.exists():
+        likewise.distill(_model(bench, task, recipe), task.train, folder, dev=task.dev, resume=True)
+    return mean_metrics(bench.answers(folder, task.test), task.test.labels)
+
+
 def main() -> None:
     bench = Bench("recipes", __doc__)
     quora = bench.tasks["quora"]
-    for task in (quora, replace(quora, name="few", size=FEW_PAIRS), bench.tasks["paws"]):
+    few = replace(quora, name="few", size=FEW_PAIRS)
+    mrpc = cut_in_three(Task("mrpc", ENGLISH, None, {}), bench.data / "mrpc/msr_paraphrase_train.txt", 2000, 500, 1576)
+    for task in (quora, few, bench.tasks["paws"], mrpc, bench.tasks["sohu"]):
         for recipe in ("default", "best"):
             bench.measure(f"{task.name}/{recipe}", trained, bench, task, recipe)
+        bench.measure(f"{task.name}/peer on the reader", peer_on_the_reader, bench, task)
+    for task in (few, mrpc):
+        bench.measure(f"{task.name}/peer", tuned_peer, bench, task)
+    bench.measure("few/starter", starter, bench, few)
+    for recipe in ("default", "best"):
+        bench.measure(f"distilled/{recipe}", distilled, bench, quora, recipe)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def accuracy(bench: Bench, encoder: str, names: Collection[str]) -> dict[str, An
     evidence = evidence_of(bench.data, bench.work, encoder)
     plain = {
         "cosine": {name: evidence[name].numbers["cosine"] for name in names},
-        "NLI": {name: evidence[name].readings["match, lower"] for name in names},
+        "NLI": {name: evidence[name].readings["match"].min(0) for name in names},
     }
     return {title: _at_best_cut(evidence, scored) for title, scored in plain.items()} | _left_out(evidence, names)
 

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likewise import Matcher
 from likewise.data.languages import ENGLISH as ENGLISH_LANGUAGE
 from likewise.data.languages import language_of
 from likewise.data.pairs import TextPair
 from likewise.modeling.heads import number_names
 from likewise.scoring.backends import Placement
 from likewise.scoring.backends.pytorch import probe_numbers
+from likewise.scoring.cascade import in_reading_order
+from likewise.scoring.loading import load_reader
 from likewise.scoring.model import ModelScorer
-from likewise.scoring.passages import best_aligned
+from likewise.scoring.scorer import Scorer
 from likewise.scoring.starter import ENGLISH, ENGLISH_READER, MULTILINGUAL_READER
 from likewise.scoring.starter.building import untrained
 from likewise.storage.reading import locate
@@ -30,7 +31,7 @@ class SetEvidence(NamedTuple):
     Attributes:
         numbers, standardised: the probe's, by name.
         known: 1 or -1 where the answer needs no model.
-        reader, readings: the reader for the set's language, and what it says.
+        reader, readings: the reader for the set's language, and its logits in the two orders, (2, pairs).
         is_read: whether the language identifier would send the pair to a reader that the starter has.
     """
 
@@ -48,11 +49,17 @@ def _first_stage(encoder: str) -> ModelScorer:
     return untrained(locate(encoder), Placement("cpu"))
 
 
+@cache
+def _reader(name: str) -> Scorer:
+    return load_reader(name, Placement("cpu"))
+
+
 def _readings(reader: str, pairs: list[TextPair], file: Path) -> Columns:
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
-        passages = [best_aligned((min(pair), max(pair))) for pair in pairs]
-        np.savez(file, allow_pickle=False, **Matcher.from_pretrained(reader).scorer.reading(passages))
+        passages = [in_reading_order(pair) for pair in pairs]
+        found = _reader(reader).reading([*passages, *((second, first) for first, second in passages)])
+        np.savez(file, allow_pickle=False, **{name: logits.reshape(2, -1) for name, logits in found.items()})
     return dict(np.load(file))
 
 

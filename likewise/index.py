@@ -8,8 +8,9 @@ import numpy as np
 
 from .data.arguments import as_items, as_texts
 from .errors import LikewiseError
-from .matcher import Matcher, as_matcher
+from .matcher import Matcher, matcher_for
 from .scoring.decision import Threshold
+from .scoring.executor import Executor
 from .scoring.prediction import Prediction, decide
 from .scoring.starter.adapting import share_an_encoder
 from .search.collection import Collection
@@ -33,7 +34,7 @@ class Index:
     """Made by `Matcher.index`, and safe to share between threads. A saved index holds a copy of its model."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self.matcher, self.vectoriser = matcher, Vectoriser(matcher.scorer.encoder)
+        self.matcher, self.vectoriser = matcher, Vectoriser(Executor(matcher.scorer.encoder))
         self.rows = KeptRows(Collection(self.vectoriser.model.width))
         self._placement: dict[str, Any] = {}
 
@@ -117,7 +118,7 @@ class Index:
             judge: another model to judge them, such as a cross-encoder.
             threshold: as for `Matcher.predict`.
         """
-        texts, other, found = as_texts(queries), None if judge is None else as_matcher(judge), list[list[Hit]]()
+        texts, other, found = as_texts(queries), None if judge is None else matcher_for(judge), list[list[Hit]]()
         with counting("Searching", "text", len(texts)) as tick:
             for start in range(0, max(1, len(texts)), _QUERIES_AT_ONCE):
                 chosen = self.shortlists(texts[start : start + _QUERIES_AT_ONCE], top_k, where, candidates)
@@ -160,7 +161,7 @@ class Index:
     @classmethod
     def _model_for(cls, folder: Path, given: Matcher | PathLike | None, placement: dict[str, Any]) -> Matcher:
         """A plain starter stands for the index's own, which is adapted to its texts."""
-        model = None if given is None else as_matcher(given)
+        model = None if given is None else matcher_for(given)
         if model and model.is_starter and model.without_reader() is model:
             placement = placement | {"fast": True}
         if model is None or model.is_starter:

@@ -1,7 +1,7 @@
 """`Matcher`: the class that users predict with, which joins the layers below it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from importlib import import_module
@@ -22,14 +22,16 @@ from .explaining.explanation import Explanation
 from .explaining.reasons import explain, top_reason
 from .formats import CARD, STALE
 from .rules.details import EVIDENCE
-from .scoring.backends import Placement
+from .scoring.backends import FULL_PRECISION, Placement
 from .scoring.decision import Goal, Threshold, Thresholds
+from .scoring.executor import Executor
+from .scoring.int8_copies import INT8, files_of, int8_copy, suits_int8
 from .scoring.loading import load_scorer
 from .scoring.prediction import Prediction
 from .scoring.scorer import Scorer
-from .scoring.starter import MULTILINGUAL, UNCALIBRATED, Starting, default_encoder
+from .scoring.starter import DEFAULT_STARTING, ENGLISH, MULTILINGUAL, UNCALIBRATED, Starting, default_encoder
 from .scoring.starter.adapting import adapted
-from .storage.layouts import INDEX, INDEX_MODEL, LEARNT, layout_of
+from .storage.layouts import EXPORT, EXPORTS, INDEX, INDEX_MODEL, LEARNT, layout_of
 from .storage.metrics import Metrics, read_metrics, write_metrics
 from .storage.outputs import PathLike, folder_output
 from .storage.reading import damage_reported, locate, read_while_unchanged
@@ -64,6 +66,7 @@ class Matcher:
         self.card: str | None = None
         self.learnt: Learnt | None = None
         self._last_run: Matching | None = None
+        self._executor = Executor(scorer)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last_run": None}
@@ -77,7 +80,7 @@ class Matcher:
         dtype: str | None = None,
         revision: str | None = None,
         token: str | None = None,
-        fast: bool = False,
+        fast: bool | None = None,
         reader: PathLike | None = None,
         glossary: Any = None,
     ) -> "Matcher":
@@ -86,24 +89,64 @@ class Matcher:
         Args:
             name: a folder or a Hub id.
             device: such as "cpu", "cuda:1" or "mps". By default a GPU, if there is one.
-            dtype: the encoder's arithmetic: "float32", "bfloat16" or "float16". By default half on CUDA alone.
+            dtype: the encoder's arithmetic: "float32", "bfloat16", "float16", or "int8" for a copy that is kept in the
+                cache and runs on a CPU. By default half on CUDA, and else float32.
             revision, token: for the Hub.
-            fast: leave out the reader, if there is one. So does the environment variable LIKEWISE_FAST=1.
+            fast: leave out any reader, and on a CPU run in int8. By default, if LIKEWISE_FAST=1 is set.
             reader: for a starter, a cross-encoder that reads in place of the default ones.
             glossary: for a starter, a file or rows of a phrase, another phrase, and "same" or "different".
         """
-        folder = locate(name, revision, token)
-        folder = folder / INDEX_MODEL if layout_of(folder) is INDEX else folder
+        fast, placement = os.environ.get("LIKEWISE_FAST") == "1" if fast is None else fast, Placement(device, dtype)
         starting = Starting(str(reader) if reader else None, None if glossary is None else read_glossary(glossary))
-        matcher = read_while_unchanged(folder, lambda: cls._read(folder, Placement(device, dtype), starting))
-        if fast or os.environ.get("LIKEWISE_FAST") == "1":
-            matcher = matcher.without_reader()
+        wants_int8 = dtype == INT8 or (fast and suits_int8(placement))
+        placement = Placement(device) if wants_int8 else placement
+        if wants_int8 and name in (ENGLISH, MULTILINGUAL) and not revision:
+            # These two are known by their names, so that no command waits for the Hub.
+            matcher = cls._in_int8(name, name, lambda: locate(name, token=token), placement, starting)
+        else:
+            folder = locate(name, revision, token)
+            folder = folder / INDEX_MODEL if layout_of(folder) is INDEX else folder
+            # An index's vectors belong to its model as that was saved.
+            if wants_int8 and layout_of(folder) not in (EXPORT, EXPORTS) and layout_of(folder.parent) is not INDEX:
+                matcher = cls._in_int8(name, files_of(folder), lambda: folder, placement, starting, drops_reader=fast)
+            else:
+                matcher = read_while_unchanged(folder, lambda: cls._read(folder, placement, starting))
+        matcher = matcher.without_reader() if fast else matcher
         if matcher.is_starter:
             note(UNCALIBRATED)
         elif matcher.thresholds is None and not matcher.scorer.models:
             note(f"{name} answers with its own head, and 0.5 decides. To choose a threshold, run `likewise calibrate`.")
         elif matcher.thresholds is None:
             note(f"{name} is not calibrated since it was last trained, so 0.5 decides. Run `likewise calibrate`.")
+        return matcher
+
+    @classmethod
+    def _in_int8(
+        cls,
+        name: PathLike,
+        identity: Any,
+        find: Callable[[], Path],
+        placement: Placement,
+        starting: Starting,
+        drops_reader: bool = False,
+    ) -> "Matcher":
+        """The cached copy of the model that `find` locates. It has no metrics, since those are the model's own."""
+
+        def write(target: Path) -> None:
+            from .scoring.converting import in_int8
+
+            folder = find()
+            original = read_while_unchanged(folder, lambda: cls._read(folder, FULL_PRECISION, starting))
+            scorer = original.scorer.without_reader() if drops_reader else original.scorer
+            converted = cls(in_int8(scorer), seen=original.seen)
+            converted.learnt = original.learnt
+            converted.write(target)
+
+        source = [identity, starting.identity(), drops_reader]
+        matcher = int8_copy(name, source, write, lambda folder: cls._read(folder, placement, DEFAULT_STARTING))
+        matcher.source = None
+        for model in matcher.scorer.models:
+            model.is_cached_copy = True
         return matcher
 
     @classmethod
@@ -191,7 +234,7 @@ class Matcher:
         if unknown := set(kinds := listed(ignoring)) - set(EVIDENCE):
             raise LikewiseError(f"There is no evidence of the kind {min(unknown)!r}. The kinds are {list(EVIDENCE)}.")
         texts, decision = as_pairs(pairs), self.scorer.decision.at(threshold)
-        return self.scorer.predict(texts, decision, [name for kind in kinds for name in EVIDENCE[kind]])
+        return self._executor.predict(texts, decision, [name for kind in kinds for name in EVIDENCE[kind]])
 
     @overload
     def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation: ...
@@ -251,7 +294,7 @@ class Matcher:
             threshold: as for `predict`.
             options: the reading flags.
         """
-        decision, other = self.scorer.decision.at(threshold), None if against is None else as_matcher(against)
+        decision, other = self.scorer.decision.at(threshold), None if against is None else matcher_for(against)
         pairs, seen = self.unseen_pairs(data, exclude, ReadOptions.of(options), [other] if other else [])
         report = evaluate(self.scorer, decision, pairs, seen, other.scorer if other else None)
         for mistake in report["mistakes"]:
@@ -298,8 +341,9 @@ class Matcher:
             threshold: as for `predict`.
             quick: judge only the closest pairs, and so miss the loosest duplicates. For single texts.
             save, overwrite: a folder that keeps the rows and their clusters, for `dedupe --against FOLDER --add`.
-            options: `type`, a dict of what some columns hold; `equal`, the columns in which a match may not differ; and
-                the reading flags, such as `text` for the columns to compare. By default that is all but the id.
+            options: `type`, a dict of what some columns hold; `equal`, the columns in which a match may not differ;
+                `ray`, the address of a cluster that shares the work; and the reading flags, such as `text` for the
+                columns to compare. By default that is all but the id.
         """
         from .index import save_clusters
 
@@ -353,12 +397,15 @@ def card_in(folder: Path) -> str | None:
 
 
 def as_matcher(model: Matcher | PathLike) -> Matcher:
-    return model if isinstance(model, Matcher) else Matcher.from_pretrained(model)
+    """For what builds on a model or publishes it: as it was saved, whatever LIKEWISE_FAST says."""
+    return model if isinstance(model, Matcher) else Matcher.from_pretrained(model, fast=False)
 
 
-def matcher_for(model: Matcher | PathLike | None, texts: Iterable[str], **placement: Any) -> Matcher:
-    """The model that is given, or else the default starter for these texts."""
+def matcher_for(model: Matcher | PathLike | None, texts: Iterable[str] = (), **placement: Any) -> Matcher:
+    """The model that is given, or else the default starter for these texts, which on a CPU runs in int8."""
     if model is None:
         model = default_encoder(texts)
         note(f"No model is named, so the starter is built on {model}.")
+        if suits_int8(Placement(placement.get("device"), placement.get("dtype"))):
+            placement["dtype"] = INT8
     return model if isinstance(model, Matcher) else Matcher.from_pretrained(model, **placement)

@@ -22,7 +22,7 @@ _FOR_PREDICTING = (
 _TRANSFORMERS = "transformers>=4.57.1,<5"
 # Version 1 has another API, and the toolkit's own transformers needs 0.21.
 _TOKENIZERS = "tokenizers>=0.21,<1"
-_TORCH, _ONNX = {"torch", _TRANSFORMERS}, {"onnxruntime>=1.29", _TOKENIZERS}
+_TORCH, _ONNX = {"torch", _TRANSFORMERS}, {"loky", "onnxruntime>=1.29", _TOKENIZERS}
 
 
 def _mark() -> str:

@@ -11,6 +11,8 @@ from .configuration import PairConfig
 
 # A replaced word is no conflict where the encoder finds its partner this alike, and a whole one where this unlike.
 _ALIKE, _UNLIKE = 0.55, 0.35
+# The tolerance of a conflict that takes nothing off.
+NO_CAP = 100.0
 
 
 def prior_tolerance(names: Sequence[str]) -> Tensor:

@@ -9,6 +9,7 @@ from .packed import MASKED
 
 # What `token_evidence` and then `order_evidence` give for each token.
 TOKEN_EVIDENCE = ("best cosine", "recurs", "two recur", "three recur", "recur apart", "next follows", "next precedes")
+OPENING_EVIDENCE = ("cosine", "best cosine, lower", "recurs, lower", "best cosine, higher", "recurs, higher")
 SHARPNESS = 20.0
 
 
@@ -85,3 +86,26 @@ def text_cosine(first: Side, second: Side) -> Tensor:
         weighted_mean(cosines.amax(2)[..., None], left), weighted_mean(cosines.amax(1)[..., None], right)
     )
     return ((whole + covered) / 2).clamp(-1, 1)
+
+
+def _similarities(first: Side, second: Side, cosines: Tensor, rarities: tuple[Tensor, Tensor], tokens: int) -> Tensor:
+    """How well the first `tokens` of each side are found among those of the other, (pairs, 4)."""
+    cosines, weights = cosines[:, :tokens, :tokens], [rarity[:, :tokens] ** 2 for rarity in rarities]
+    equal = (first.ids[:, :tokens, None] == second.ids[:, None, :tokens]).to(cosines.dtype)
+    means = [
+        weighted_mean(torch.stack([cosines.amax(other).clamp(min=-1), equal.amax(other)], dim=-1), own)
+        for other, own in zip((2, 1), weights, strict=True)
+    ]
+    return torch.cat([torch.minimum(*means), torch.maximum(*means)], dim=-1)
+
+
+def opening_evidence(
+    first: Side, second: Side, cosines: Tensor, rarities: tuple[Tensor, Tensor], window: int, limit: int
+) -> Tensor:
+    """How much more alike the texts' openings are than the whole texts. For texts of one window, all is zero.
+
+    An article's start tells its topic, and among thousands of later tokens almost any word finds a partner.
+    """
+    openings = [side._replace(windows=side.windows[:, :1]) for side in (first, second)]
+    tokens = [_similarities(first, second, cosines, rarities, count) for count in (window, limit)]
+    return torch.cat([text_cosine(*openings) - text_cosine(first, second), tokens[0] - tokens[1]], dim=-1)

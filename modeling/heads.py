@@ -11,9 +11,11 @@ from .coattention import CoAttention
 from .configuration import PairConfig
 from .conflicts import Conflicts
 from .evidence import (
+    OPENING_EVIDENCE,
     TOKEN_EVIDENCE,
     alignment,
     likeness_of_unshared,
+    opening_evidence,
     order_evidence,
     pooled,
     present_windows,
@@ -62,6 +64,8 @@ def number_names(config: PairConfig) -> list[str]:
     if config.alignment_evidence:
         sides = ("lower", "higher") if config.symmetric else ("first", "second")
         names += [f"{name}{way}, {side}" for side in sides for way in ("", " by IDF") for name in TOKEN_EVIDENCE]
+    if config.opening_evidence:
+        names += [f"opening's {name}" for name in OPENING_EVIDENCE]
     if config.details:
         conflicts = conflicts_among(config.details)
         names += ["likeness, higher", "likeness, lower", *config.details[len(conflicts) :], *conflicts]
@@ -118,6 +122,12 @@ class PairHead(nn.Module):
             if self.co_attention:
                 compared.append(self.co_attention(side, other, aligned, evidence))
         numbers = [torch.minimum(*means), torch.maximum(*means)] if means and self.config.symmetric else means
+        if self.rarity and self.config.opening_evidence:
+            rarities, lengths = (
+                (self.rarity(first.ids), self.rarity(second.ids)),
+                (self.config.window_length, self.config.max_tokens),
+            )
+            numbers.append(opening_evidence(first, second, cosines, rarities, *lengths))
         if self.conflicts:
             higher, count = torch.maximum(*likeness), len(self.conflicts.names)
             conflicts, tallies = self.conflicts.weighed(details[:, :count], higher), details[:, count:]

@@ -22,8 +22,12 @@ for name in _BEFORE:
     del os.environ[name]
 os.environ |= {"HF_ENDPOINT": HUB.url, "HF_HOME": HOME.name, "HF_TOKEN": TOKEN, "HF_HUB_DISABLE_XET": "1"}
 os.environ |= {"HF_HUB_DISABLE_TELEMETRY": "1", "OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+# Ray reads these as it is imported. The first keeps it on loopback.
+os.environ |= {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
 # A tiny random reader would add only noise to what the rules say. The fixture `reader` turns it on.
 os.environ.setdefault("LIKEWISE_FAST", "1")
+# Each int8 copy takes seconds to make. The fixture `int8` turns them on.
+os.environ.setdefault("LIKEWISE_INT8", "0")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -53,6 +57,12 @@ def reader(backbone, monkeypatch):
 
     monkeypatch.delenv("LIKEWISE_FAST", raising=False)
     return ENGLISH_READER
+
+
+@pytest.fixture
+def int8(reader, monkeypatch):
+    """The defaults that a user has: readers, and int8 copies."""
+    monkeypatch.delenv("LIKEWISE_INT8")
 
 
 @pytest.fixture
@@ -104,6 +114,13 @@ def closed_port():
     with socket.socket() as held:
         held.bind(("127.0.0.1", 0))
         yield held.getsockname()[1]
+
+
+@pytest.fixture
+def ray_on_loopback(monkeypatch, tmp_path):
+    """Without this file, Ray asks the clouds' metadata servers where it is."""
+    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    monkeypatch.setenv("HOME", str(tmp_path))
 
 
 @pytest.fixture

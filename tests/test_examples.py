@@ -90,12 +90,9 @@ def test_a_matcher_works_in_the_processes_of_datasets_map(trained):
     )
 
 
-def test_the_ray_job_on_a_local_cluster(trained, tmp_path):
+def test_the_ray_job_on_a_local_cluster(trained, ray_on_loopback, tmp_path):
     pandas.read_csv(TEST).reset_index().to_parquet(tmp_path / "pairs.parquet")
-    # Without this file Ray asks the clouds' metadata servers where it is, and without the variable it leaves loopback.
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
-    settings = {"HOME": str(tmp_path), "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-    settings |= {"RAY_ADDRESS": "local", "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(2**28)}
+    settings = {"RAY_ADDRESS": "local", "RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES": str(2**28)}
     arguments = trained("bi"), tmp_path / "pairs.parquet", tmp_path / "scored"
     run_python(EXAMPLES / "ray_job.py", *arguments, env=os.environ | settings)
     scored = pandas.read_parquet(tmp_path / "scored").sort_values("index")

@@ -8,6 +8,7 @@ places, so slopes are fitted with an intercept for each set, and one bias for al
 import json
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from benchmarks.starter_evidence import Columns, SetEvidence, evidence_of
 from likewise.modeling.conflicts import discounted, prior_tolerance
 from likewise.rules.certainty import CERTAIN_LOGIT
 from likewise.rules.details import EXACT, PRIORS
-from likewise.scoring.cascade import BIAS, FIRST_STAGE, SETTLED_BELOW
+from likewise.scoring.cascade import ALWAYS, BIAS, FIRST_STAGE, SETTLED_BELOW, is_within, stage_inputs
 from likewise.scoring.starter import ENGLISH, ENGLISH_READER, MULTILINGUAL
 from likewise.scoring.starter.building import PRIOR
 from likewise.training.linear import minimise
@@ -35,6 +36,9 @@ PAIRS_IN_A_SET = 100
 # In the first stage's logits. It is just below what a conflict leaves, so the reader can overrule a rule that misfired.
 LEAST_READ = -4.5
 
+# Of the mean AUC and balanced accuracy: what reading fewer pairs, and fewer in both orders, may cost.
+ACCURACY_GIVEN_UP = 0.003
+_BAND_STEP = 0.5
 _ALL = slice(None)
 
 Prior = dict[str, Any]
@@ -59,17 +63,28 @@ def first_logits(prior: Prior, each: SetEvidence) -> np.ndarray:
     return np.where(each.known, each.known * CERTAIN_LOGIT, scores.clip(1 - CERTAIN_LOGIT, CERTAIN_LOGIT - 1))
 
 
-def _stage_inputs(first: np.ndarray, each: SetEvidence) -> tuple[np.ndarray, Columns]:
-    """Which pairs are read, and what a stage weighs of each pair."""
+def _may_be_read(first: np.ndarray, each: SetEvidence) -> np.ndarray:
     has_exact = _table(each.numbers, [f"{kind}, close" for kind in EXACT]).any(1)
-    is_read = each.is_read & (first >= LEAST_READ) & (each.known == 0) & ~(has_exact & (first < SETTLED_BELOW))
-    return is_read, {FIRST_STAGE: first, **each.readings, BIAS: np.ones(len(first))}
+    return each.is_read & (each.known == 0) & ~(has_exact & (first < SETTLED_BELOW))
+
+
+def _stage_inputs(names: Collection[str], first: np.ndarray, each: SetEvidence, other_order: int = 1) -> np.ndarray:
+    one, other = ({name: both[order] for name, both in each.readings.items()} for order in (0, other_order))
+    return stage_inputs(names, first, one, other)
+
+
+def _by_stage(stage: Prior, first: np.ndarray, each: SetEvidence) -> tuple[np.ndarray, np.ndarray]:
+    """The logits once one order is read, and once both are."""
+    weights = stage["weights"]
+    after_one, after_both = (_stage_inputs(weights, first, each, order) @ [*weights.values()] for order in (0, 1))
+    return after_one, after_both
 
 
 def cascade_logits(prior: Prior, each: SetEvidence) -> np.ndarray:
-    first, weights = first_logits(prior, each), prior["readers"][each.reader]["weights"]
-    is_read, inputs = _stage_inputs(first, each)
-    return np.where(is_read, _table(inputs, weights) @ [*weights.values()], first)
+    first, stage = first_logits(prior, each), prior["readers"][each.reader]
+    after_one, after_both = _by_stage(stage, first, each)
+    read = np.where(is_within(stage["second_band"], after_one), after_both, after_one)
+    return np.where(_may_be_read(first, each) & is_within(stage["band"], first), read, first)
 
 
 def _loss(scores: Tensor, each: SetEvidence, rows: np.ndarray | slice = _ALL) -> Tensor:
@@ -120,10 +135,47 @@ def _fit_first(evidence: Mapping[str, SetEvidence], conflicts: list[str]) -> Pri
     }
 
 
+def _accuracy(labels: np.ndarray, logits: np.ndarray) -> tuple[float, float]:
+    """The AUC and the balanced accuracy."""
+    matches, others = logits[labels == 1], np.sort(logits[labels == 0])
+    return np.searchsorted(others, matches).mean() / len(others), ((matches >= 0).mean() + (others < 0).mean()) / 2
+
+
+def _cheapest_bands(stage: Prior, sets: list[SetEvidence], firsts: list[np.ndarray]) -> Prior:
+    """Those with the fewest readings that keep the accuracy. Likely pairs are always read, for their near misses."""
+    parts = [
+        (each.labels, _may_be_read(first, each), first, *_by_stage(stage, first, each))
+        for each, first in zip(sets, firsts, strict=True)
+    ]
+
+    def figures(bands: Prior) -> np.ndarray:
+        """The readings for a pair, the AUC and the balanced accuracy."""
+        found = []
+        for labels, may_be_read, first, after_one, after_both in parts:
+            is_read, is_read_twice = (
+                may_be_read & is_within(bands["band"], first),
+                is_within(bands["second_band"], after_one),
+            )
+            logits = np.where(is_read, np.where(is_read_twice, after_both, after_one), first)
+            found.append([(is_read * (1 + is_read_twice)).mean(), *_accuracy(labels, logits)])
+        return np.mean(found, axis=0)
+
+    reaches = np.arange(0, -LEAST_READ + _BAND_STEP, _BAND_STEP).tolist()
+    choices = [
+        {"band": [-lowest, CERTAIN_LOGIT], "second_band": [-below, above]}
+        for lowest, below, above in product(reaches, repeat=3)
+    ]
+    choices.append({"band": [LEAST_READ, CERTAIN_LOGIT], "second_band": [*ALWAYS]})
+    table = np.array([figures(bands) for bands in choices])
+    is_accurate = (table[:, 1:] >= table[-1, 1:] - ACCURACY_GIVEN_UP).all(1)
+    return choices[np.where(is_accurate, table[:, 0], np.inf).argmin()]
+
+
 def _fit_stage(prior: Prior, sets: list[SetEvidence]) -> Prior:
-    rows, inputs = zip(*(_stage_inputs(first_logits(prior, each), each) for each in sets), strict=True)
-    names = [name for name in inputs[0] if name != BIAS]
-    tables = [_table(each, names) for each in inputs]
+    firsts = [first_logits(prior, each) for each in sets]
+    rows = [_may_be_read(first, each) & (first >= LEAST_READ) for first, each in zip(firsts, sets, strict=True)]
+    names = [FIRST_STAGE, *(f"{name}, {side}" for name in sets[0].readings for side in ("lower", "higher"))]
+    tables = [_stage_inputs(names, first, each) for first, each in zip(firsts, sets, strict=True)]
     slopes = _slopes(sets, tables, rows, [-1 if name.startswith("contradiction") else 1 for name in names])
     parts = [
         (torch.from_numpy(table[own] @ slopes), each, own) for table, each, own in zip(tables, sets, rows, strict=True)
@@ -131,11 +183,11 @@ def _fit_stage(prior: Prior, sets: list[SetEvidence]) -> Prior:
     bias = minimise(
         lambda added: torch.stack([_loss(scores + added, each, own) for scores, each, own in parts]).sum(), np.zeros(1)
     )
-    return {
+    stage = {
         "languages": ["en"] if sets[0].reader == ENGLISH_READER else [],
-        "band": [LEAST_READ, CERTAIN_LOGIT],
         "weights": dict(zip([*names, BIAS], np.r_[slopes, bias].round(3).tolist(), strict=True)),
     }
+    return stage | _cheapest_bands(stage, sets, firsts)
 
 
 def fit(evidence: Mapping[str, SetEvidence], without: Collection[str] = UNEARNED) -> Prior:

@@ -24,6 +24,7 @@ from .callbacks import Checkpoints, EarlyStopping, last_checkpoint
 from .methods import METHODS
 from .probe import fit_probe
 from .recipe import Recipe
+from .tolerance import lift_unhelpful_conflicts
 from .trainer import PairTrainer
 
 
@@ -113,6 +114,7 @@ def fit(
                     recipe=Recipe.load(recipe),
                 )
                 run_with_progress(trainer, checkpoint)
+        lift_unhelpful_conflicts(scorer, model, dev)
     return run_facts(len(train.texts), recipe, stopping, arguments)
 
 

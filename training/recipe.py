@@ -138,6 +138,7 @@ class Recipe(Methods):
         }
         for part in ("co_attention", "alignment_evidence"):
             settings[part] = self.head == "evidence" if getattr(self, part) is None else getattr(self, part)
+        settings["opening_evidence"] = settings["alignment_evidence"] and self.long_texts == "windows"
         return settings | ({"gated": self.gated} if self.architecture == "cross" else {})
 
     def published(self) -> dict[str, Any]:

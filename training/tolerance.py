@@ -1,20 +1,35 @@
 """Learns from a head's own labels how much each conflict matters to it, starting from the prior."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from ..data.pairs import Pairs
 from ..kinds.kind import Kind
-from ..modeling.conflicts import discounted, prior_tolerance
+from ..modeling import PairModel
+from ..modeling.conflicts import NO_CAP, discounted, prior_tolerance
+from ..modeling.tensors import batch_on
+from ..rules.details import EXACT
+from ..scoring.model import ModelScorer
 from .linear import minimise
 
 # The prior's deviation, in logits: for each conflict, and for all together, so that a head which ignores numbers and
 # names is expected to ignore dates too.
 _DEVIATION, _SHARED_DEVIATION = 1.5, 1.0
-# Labels overrule a strong prior only where they tolerate the conflict more often than this. People who label quickly
-# miss many a changed number, and their misses must not teach the model to.
-_OVERRULED, _STRONG, _MOST_TOLERATED, _PRIOR_PAIRS = 0.65, 0.1, 0.06, 4
+# People who label quickly miss many a changed number, and their misses must not teach the model to. So an exact
+# conflict is tolerated at most this often, unless the labels tolerate it more often than they don't, by far.
+_MOST_TOLERATED = 0.06
+_OVERRULED = 0.65
+_PRIOR_PAIRS = 4
+# In log-likelihood: how much better dev must be without a conflict, so that a stray label or two lift none.
+_LEAST_GAIN = 2.0
+
+
+def _are_exact(names: list[str]) -> np.ndarray:
+    return np.isin(names, [f"{kind}, close" for kind in EXACT])
 
 
 def _overruled(names: list[str], values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -56,6 +71,37 @@ def fit_with_conflicts(
     flat = torch.from_numpy(minimise(joint_loss, np.r_[start, np.zeros(len(prior) + 1)]))
     tolerance = prior + flat[size:-1] + flat[-1]
     if kind.tunes_threshold:
-        upheld = (prior.sigmoid() < _STRONG) & ~torch.from_numpy(_overruled(names, values, targets[:, 0]))
+        upheld = torch.from_numpy(_are_exact(names) & ~_overruled(names, values, targets[:, 0]))
         tolerance = torch.where(upheld, tolerance.sigmoid().clamp(max=_MOST_TOLERATED).logit(), tolerance)
     return minimise(lambda weights: loss(weights, tolerance), flat[:size].numpy())[:, None], tolerance.numpy()
+
+
+@torch.no_grad()
+def lift_unhelpful_conflicts(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
+    """A conflict that only costs a head on dev no longer caps it. An exact one is a fact, and stays."""
+    if (conflicts := model.classifier.conflicts) is None:
+        return
+    count, fitted = len(conflicts.names), conflicts.tolerance.clone()
+
+    @torch.no_grad()
+    def scores_and_values(*batch: Any) -> np.ndarray:
+        given = batch_on(model.device, *batch)
+        values = model.classifier.features(*given).numbers[:, -count:]
+        return torch.cat([model.classifier(*given), values], dim=1).cpu().numpy()
+
+    conflicts.tolerance.fill_(NO_CAP)
+    found = torch.from_numpy(scorer.run(scores_and_values, scorer.prepare(dev.texts)))
+    conflicts.tolerance.copy_(fitted)
+    for (_, kind, columns), labels in zip(model.config.outputs, dev.labels.T, strict=True):
+        if kind.class_names or not (given := ~np.isnan(labels)).any():
+            continue
+        scores, values = found[given][:, columns], found[given][:, -count:]
+        targets, log_shares = (
+            torch.from_numpy(kind.targets(labels[given, None])).float(),
+            logsigmoid(fitted[columns]).cpu(),
+        )
+        # The first row has every conflict, and each other row lacks one.
+        kept = torch.cat([torch.ones(1, count), 1 - torch.eye(count)])
+        losses = np.array([kind.loss(discounted(scores, (values * row) @ log_shares.T), targets).sum() for row in kept])
+        lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~_are_exact(conflicts.names)
+        conflicts.tolerance[columns, torch.from_numpy(lifted)] = NO_CAP

@@ -85,6 +85,7 @@ def search(
     "type",
     "equal",
     "quick",
+    "ray",
     "overwrite",
     "verbatim",
     "id",

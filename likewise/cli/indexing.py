@@ -51,7 +51,7 @@ def _report(index: Index, output: str) -> None:
 
 def _fill(index: Index, records: Records, count: int, checkpoint: Checkpoint) -> None:
     with counting("Indexing", "text", count) as tick:
-        encoder = Vectoriser(index.matcher.scorer.encoder, checkpoint, is_shared=True, tick=tick)
+        encoder = Vectoriser(index.vectoriser.model, checkpoint, is_shared=True, tick=tick)
         for entries in _chunks(records):
             missing = index.collection.missing_texts(entries)
             index.collection.add(entries, dict(zip(missing, encoder(missing), strict=True)))

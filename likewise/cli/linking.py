@@ -27,7 +27,16 @@ _LINKED = r"left_id\nright_id\nprobability\n((left|right)_.*\n)*"
 
 
 @flag.takes(
-    "labels", "many", *flag.FIELDS, "overwrite", "verbatim", "id", *flag.PLACEMENT, *flag.TEXTS, head=flag.DECIDING_HEAD
+    "labels",
+    "many",
+    "ray",
+    *flag.FIELDS,
+    "overwrite",
+    "verbatim",
+    "id",
+    *flag.PLACEMENT,
+    *flag.TEXTS,
+    head=flag.DECIDING_HEAD,
 )
 def link(
     arguments: Annotated[list[str], flag.after_model("LEFT RIGHT", "Two tables.")],

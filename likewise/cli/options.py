@@ -100,8 +100,13 @@ FLAGS = {
     "quick": _switch("quick", "Judge only the closest pairs, and so miss the loosest duplicates."),
     "against": _value(str, "Another model, for a paired comparison."),
     "device": _value(str, "Such as cpu, cuda:1 or mps. Default: a GPU, if there is one."),
-    "dtype": _value(str, "The encoder's arithmetic: float32, bfloat16 or float16. Default: half on CUDA alone."),
-    "fast": _switch("fast", "Leave out the reader. That is several times as fast, and misses more near misses."),
+    "dtype": _value(
+        str,
+        "The encoder's arithmetic: float32, bfloat16, float16 or int8. Default: half on CUDA, and on a CPU int8 if no "
+        "model is named.",
+    ),
+    "fast": _switch("fast", "Leave out the reader, and on a CPU run in int8. More near misses slip through."),
+    "ray": _value(str, "Share the encoding and judging among a Ray cluster: its address, or auto.", "ADDRESS"),
     "reader": _value(str, "A pretrained cross-encoder that reads in place of the default ones.", "MODEL"),
     "glossary": _value(str, "Your own terms: rows of a phrase, another phrase, and same or different.", "FILE"),
     "verbatim": _switch("verbatim", "In CSV, put no apostrophe before a cell that a spreadsheet would run."),

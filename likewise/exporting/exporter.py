@@ -1,10 +1,6 @@
 """`export`: a model for ONNX Runtime, measured against the model that it came from."""
 
-import copy
-import json
 import time
-from dataclasses import replace
-from functools import partial
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -14,62 +10,18 @@ import numpy as np
 from ..arrays import sigmoid
 from ..data.loading import load_pairs
 from ..data.pairs import TextPair
-from ..errors import LikewiseError, require_extra
-from ..inputs.settings import SavedSettings
+from ..errors import LikewiseError
 from ..matcher import Matcher, as_matcher
 from ..model_cards.card import save_with_card
-from ..scoring.backends.onnx import OnnxBackend, OnnxClassifier
-from ..scoring.classifier import Classifier
 from ..scoring.decision import length_groups
-from ..scoring.model import ModelScorer
 from ..scoring.scorer import Scorer
-from ..storage.layouts import ENCODER_GRAPH, EXPORT, EXPORTS, HEAD_GRAPH, TABLES
+from ..storage.layouts import EXPORT, EXPORTS
 from ..storage.metrics import Metrics
 from ..storage.outputs import PathLike, folder_output
 from ..tables.options import ReadOptions
-from ..terminal import note, quiet_libraries
+from ..terminal import note
 
 _MOST_PAIRS, _PAIRS_ALONE = 5000, 50
-_LARGEST_GRAPH = 2**31
-_FOR_TRANSFORMERS = ("architectures", "auto_map", "sentence_transformers")
-
-
-def _on_cpu(model: Any) -> Any:
-    return model if model.device.type == "cpu" else copy.deepcopy(model).cpu()
-
-
-def _convert(scorer: ModelScorer | Classifier, int8: bool) -> Scorer:
-    from ..scoring.backends.torch_classifier import torch_model
-    from .graphs import trace_classifier, trace_graphs
-    from .quantization import quantize
-
-    if scorer.layout is EXPORT:
-        raise LikewiseError("This is already an export. Export the model that it was made from.")
-    if scorer.size() >= _LARGEST_GRAPH:
-        raise LikewiseError("An ONNX graph holds at most 2 GB. Make a smaller model first, with `likewise distill`.")
-    if isinstance(scorer, Classifier):
-        graph = trace_classifier(_on_cpu(torch_model(scorer)))
-        if int8:
-            quantize(graph)
-        return replace(
-            scorer, backend=OnnxClassifier(scorer.backend.config | {"runtime": "onnx"}, graph.SerializeToString())
-        )
-    model = _on_cpu(scorer.trainable)
-    encoder, head = trace_graphs(model)
-    if int8:
-        quantize(encoder)
-    saved = {
-        name: value
-        for name, value in json.loads(model.config.to_json_string()).items()
-        if name not in _FOR_TRANSFORMERS
-    }
-    saved |= {"runtime": "onnx", "sums_fit_int16": True}
-    settings = SavedSettings(saved | {"state_size": model.config.hidden_size, "id2label": model.config.id2label})
-    files = {ENCODER_GRAPH: encoder.SerializeToString(), HEAD_GRAPH: head.SerializeToString()}
-    files |= {TABLES: model.detail_reader.packed} if model.detail_reader else {}
-    exported = ModelScorer(OnnxBackend(settings, files), scorer.tokenizer)
-    exported.decision = scorer.decision
-    return exported
 
 
 def _sample_pairs() -> list[TextPair]:
@@ -132,7 +84,8 @@ def export(
         overwrite: replace an earlier export at `output`.
         options: the reading flags.
     """
-    require_extra("onnx", "Exporting", "onnx", "onnxruntime", "onnxscript")
+    from ..scoring import converting
+
     with folder_output(output, [EXPORT, EXPORTS], overwrite, [model, dev]) as claimed:
         pairs = _sample_pairs() if dev is None else load_pairs(dev, ReadOptions.of(options), labelling="ignored").texts
         original = as_matcher(model)
@@ -140,8 +93,7 @@ def export(
             raise LikewiseError(
                 "This model has no current thresholds and metrics to export. Run `likewise calibrate` first."
             )
-        with quiet_libraries():
-            exported = Matcher(original.scorer.converted(partial(_convert, int8=int8)), seen=original.seen)
+        exported = Matcher(converting.exported(original.scorer, int8), seen=original.seen)
         source = "built-in, model-written pairs" if dev is None else "of the user's pairs"
         about = {"arithmetic": "int8" if int8 else "fp32", "source": source, "built_in": dev is None}
         measured = about | compare_export(original.scorer, exported.scorer, pairs[:_MOST_PAIRS])

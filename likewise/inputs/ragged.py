@@ -68,6 +68,15 @@ class Texts(NamedTuple):
     windows: Array
     window_offsets: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Texts"]) -> "Texts":
+        if len(parts) == 1:
+            return parts[0]
+        ids, states, token_offsets, windows, window_offsets = zip(*parts, strict=True)
+        lengths, counts = (np.concatenate([*map(np.diff, each)]) for each in (token_offsets, window_offsets))
+        arrays = np.concatenate(ids), np.concatenate(states), offsets_of(lengths)
+        return cls(*arrays, np.concatenate(windows), offsets_of(counts))
+
     def lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.token_offsets[rows + 1] - self.token_offsets[rows]
 

@@ -22,6 +22,7 @@ class Settings:
         long_texts: "windows", or "truncate" to read a single window.
         gated: for a cross-encoder, whether learned gates let attention cross between the texts.
         head: "evidence", "cls", "sbert" or "additive".
+        opening_evidence: whether the probe also compares the texts' first windows by themselves.
         details: the names of the evidence from what differs, in order. Format 1 has none.
         usual_details: the value of each that speaks neither for a match nor against one.
         tables_size: the bytes of the packed word lists and token spellings that the details are read by.
@@ -55,6 +56,7 @@ class Settings:
     head_size: int = 128
     co_attention: bool = True
     alignment_evidence: bool = True
+    opening_evidence: bool = False
     symmetric: bool = True
     head_dropout: float = 0.1
     dropout_samples: int = 1

@@ -10,7 +10,7 @@ from ..data.answers import rows_with_ids
 from ..data.fingerprints import RecordFinder
 from ..data.pairs import Edge
 from ..errors import LikewiseError
-from ..matcher import Matcher, as_matcher, matcher_for
+from ..matcher import Matcher, matcher_for
 from ..records.running import Request
 from ..storage.outputs import PathLike
 from .answer_file import AnswerClash, AnswerFile
@@ -69,7 +69,7 @@ class Labeller:
         output: PathLike,
         **options: Any,
     ) -> None:
-        matcher = None if matcher is None else as_matcher(matcher)
+        matcher = None if matcher is None else matcher_for(matcher)
         request = Request.of(options | {"learnt": matcher and matcher.learnt})
         self.tables = request.read([left] if right is None else [left, right])
         self._finders = [RecordFinder(table) for table in self.tables]

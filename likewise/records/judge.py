@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import logit, sigmoid
 from ..errors import LikewiseError
 from ..scoring.decision import Threshold
+from ..scoring.executor import Executor
 from ..scoring.scorer import Scorer
 from ..search.checkpoint import Checkpoint
 from ..search.encoding import Vectoriser
@@ -43,6 +44,7 @@ class Job:
         quick: judge only the closest texts.
         learnt: what an earlier run on such tables found.
         settled: how many of one table's first rows are in clusters already, and so look for no partner.
+        ray: the address of the Ray cluster that runs the model, if any.
     """
 
     load: Callable[[Sequence[str]], Scorer]
@@ -54,6 +56,7 @@ class Job:
     checkpoint: Checkpoint
     learnt: Learnt | None = None
     settled: int = 0
+    ray: str | None = None
 
 
 class Evidence(NamedTuple):
@@ -110,15 +113,22 @@ class RecordJudge:
     def _text_judge(self, scorer: Scorer, texts: Sequence[str], threshold: Threshold) -> TextJudge:
         job = self.job
         return TextJudge(
-            scorer, scorer.decision.at(threshold), job.head, texts, self.records.is_one_table, job.checkpoint
+            Executor(scorer, job.ray),
+            scorer.decision.at(threshold),
+            job.head,
+            texts,
+            self.records.is_one_table,
+            job.checkpoint,
         )
 
     def _name_vectors(self) -> np.ndarray | None:
-        records = self.records
+        records, job = self.records, self.job
         if records.is_one_table or any(each.field.type in _IDENTIFYING for each in records.others):
             return None
-        scorer = self.job.load(records.main)
-        vectors, owners = Vectoriser(scorer.encoder, self.job.checkpoint.for_model(scorer)).stacked(records.main)
+        scorer = job.load(records.main)
+        vectors, owners = Vectoriser(Executor(scorer.encoder, job.ray), job.checkpoint.for_model(scorer)).stacked(
+            records.main
+        )
         return vectors[np.unique(owners, return_index=True)[1]]
 
     @cached_property

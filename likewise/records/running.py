@@ -41,13 +41,13 @@ class Request:
     kept_in: Path | None = None
     learnt: Learnt | None = None
     settled: int = 0
+    ray: str | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "Request":
         rest = dict(keywords)
-        own = {
-            name: rest.pop(name) for name in ("head", "threshold", "many", "quick", "kept_in", "learnt") if name in rest
-        }
+        names = ("head", "threshold", "many", "quick", "kept_in", "learnt", "ray")
+        own = {name: rest.pop(name) for name in names if name in rest}
         fields = FieldOptions.taken_from(rest)
         return cls(ReadOptions.of(rest), fields, **own)
 
@@ -77,7 +77,9 @@ class Request:
             note("The model was saved from another job or other columns, so its weights for the fields are not used.")
             learnt = None
         checkpoint = Checkpoint(self.kept_in)
-        job = Job(load, trained, self.head, self.threshold, self.many, self.quick, checkpoint, learnt, self.settled)
+        job = Job(
+            load, trained, self.head, self.threshold, self.many, self.quick, checkpoint, learnt, self.settled, self.ray
+        )
         return Matching(tables, fields, job, known)
 
     def run(self, model: ModelSource, tables: Sequence[RecordSet], labels: Any = None) -> Matching:

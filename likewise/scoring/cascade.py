@@ -3,7 +3,7 @@
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
@@ -19,6 +19,7 @@ from ..inputs.ragged import Texts
 from ..rules.certainty import CERTAIN_LOGIT
 from ..rules.details import EXACT, READER
 from ..storage import layouts
+from .backends import Placement
 from .decision import Decision
 from .logistic import most_probable_weights
 from .model import ModelScorer
@@ -29,6 +30,8 @@ from .scorer import Calibrate, Convert, Scorer
 FIRST_STAGE, BIAS = "first stage", "bias"
 # Below this logit of the first stage, an exact conflict has settled the pair, and no reader may overrule it.
 SETTLED_BELOW = -2.2
+ALWAYS = (-CERTAIN_LOGIT, CERTAIN_LOGIT)
+_SUREST_READING = 8.0
 _READINGS_REMEMBERED = 20_000
 # How far a weight, and the bias, are expected to move in calibration.
 _WEIGHT_DEVIATION, _BIAS_DEVIATION = 0.3, 2.0
@@ -36,12 +39,37 @@ _LOADING = threading.Lock()
 _language_of = lru_cache(_READINGS_REMEMBERED)(language_of)
 
 
+def is_within(band: Sequence[float], logits: np.ndarray) -> np.ndarray:
+    return (band[0] <= logits) & (logits <= band[1])
+
+
+def stage_inputs(
+    names: Iterable[str], first_logits: np.ndarray, one: dict[str, np.ndarray], other: dict[str, np.ndarray]
+) -> np.ndarray:
+    """(pairs, names), from a reader's logits for the two orders of the texts. What it doesn't say counts as 0."""
+    columns = {FIRST_STAGE: first_logits, BIAS: np.ones(len(first_logits))}
+    for name in one:
+        lower, higher = np.sort([one[name], other[name]], axis=0).clip(-_SUREST_READING, _SUREST_READING)
+        columns |= {f"{name}, lower": lower, f"{name}, higher": higher}
+    return np.column_stack([columns.get(name, np.zeros(len(first_logits))) for name in names]).astype(float)
+
+
+def in_reading_order(pair: TextPair) -> TextPair:
+    """The same whichever text is given first."""
+    first, second = sorted(pair, key=lambda text: (-len(text), text))
+    return best_aligned((first, second))
+
+
 @dataclass(frozen=True)
 class OnHub:
     """A reader that is downloaded when a pair first needs it. A saved cascade keeps only its name."""
 
     name: str
-    load: Callable[[str], Scorer]
+    load: Callable[[str, Placement], Scorer]
+    placement: Placement
+
+    def converted(self, convert: Convert) -> "Scorer | OnHub":
+        return convert(self)
 
 
 @dataclass(eq=False)
@@ -52,46 +80,64 @@ class Stage:
         languages: it reads a pair if both texts are in one of these. With none, it reads any.
         weights: by name, for the first stage's logit, for the reader's, and the bias.
         band: the first stage's logits between which a pair is read.
+        second_band: the logits, after one order of the texts is read, between which the other order is read too.
+        column: that of the yes/no head which it answers for.
     """
 
     source: Scorer | OnHub
     languages: Sequence[str]
     weights: dict[str, float]
     band: Sequence[float]
-    _loaded: Scorer | None = field(default=None, repr=False)
-    _readings: dict[TextPair, dict[str, float]] = field(default_factory=dict, repr=False)
+    second_band: Sequence[float] = ALWAYS
+    column: int = 0
+    _loaded: Scorer | None = field(default=None, init=False, repr=False)
+    _readings: dict[TextPair, dict[str, float]] = field(default_factory=dict, init=False, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_loaded": None, "_readings": {}}
 
     @property
     def reader(self) -> Scorer:
         with _LOADING:
             if self._loaded is None:
-                self._loaded = self.source.load(self.source.name) if isinstance(self.source, OnHub) else self.source
+                source = self.source
+                self._loaded = source.load(source.name, source.placement) if isinstance(source, OnHub) else source
             return self._loaded
 
     def knows(self, pair: TextPair) -> bool:
         return not self.languages or all(_language_of(text) in self.languages for text in pair)
 
-    def inputs(self, pairs: Sequence[TextPair], first_logits: np.ndarray) -> np.ndarray:
-        """(pairs, weights). Readings are remembered, because `explain` scores one pair many times."""
+    def _read(self, pairs: Sequence[TextPair]) -> dict[str, np.ndarray]:
+        """Readings are remembered, because `explain` scores one pair many times."""
         remembered = self._readings if len(self._readings) < _READINGS_REMEMBERED else {}
         if new := sorted({pair for pair in pairs if pair not in remembered}):
             found = self.reader.reading(new)
             remembered.update({pair: {name: each[at] for name, each in found.items()} for at, pair in enumerate(new)})
         self._readings = remembered
-        rows = (remembered[pair] | {FIRST_STAGE: own, BIAS: 1} for pair, own in zip(pairs, first_logits, strict=True))
-        return np.array([[row.get(name, 0.0) for name in self.weights] for row in rows], dtype=float)
+        return {name: np.array([remembered[pair][name] for pair in pairs]) for name in remembered[pairs[0]]}
+
+    def inputs(self, pairs: Sequence[TextPair], first_logits: np.ndarray) -> np.ndarray:
+        """(pairs, weights), for at least one pair. Where only one order is read, it stands for both."""
+        one = self._read(pairs)
+        other = {name: logits.copy() for name, logits in one.items()}
+        so_far = self.logits(stage_inputs(self.weights, first_logits, one, other))
+        if len(rows := np.flatnonzero(is_within(self.second_band, so_far))):
+            for name, logits in self._read([(pairs[row][1], pairs[row][0]) for row in rows.tolist()]).items():
+                other[name][rows] = logits
+        return stage_inputs(self.weights, first_logits, one, other)
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
         return (inputs @ np.array([*self.weights.values()])).clip(1 - CERTAIN_LOGIT, CERTAIN_LOGIT - 1)
 
     def saved(self) -> dict[str, Any]:
         name = self.source.name if isinstance(self.source, OnHub) else None
-        return {"name": name, "languages": self.languages, "weights": [*self.weights.items()], "band": self.band}
+        bands = {"band": self.band, "second_band": self.second_band, "column": self.column}
+        return {"name": name, "languages": self.languages, "weights": [*self.weights.items()], **bands}
 
 
 @dataclass(eq=False)
 class Cascade(Scorer):
-    """For one yes/no head. A pair goes to the first of the `stages` that knows its language."""
+    """For each yes/no head, a pair goes to the first of its `stages` that knows the pair's language."""
 
     first: ModelScorer
     stages: list[Stage]
@@ -116,8 +162,8 @@ class Cascade(Scorer):
         return self.first
 
     def _as_read(self, pair: TextPair) -> TextPair:
-        first, second = sorted(self.first.glossary.rewritten(text) for text in pair)
-        return best_aligned((first, second))
+        first, second = map(self.first.glossary.rewritten, pair)
+        return in_reading_order((first, second))
 
     def _are_settled(self, pairs: Sequence[TextPair], logits: np.ndarray) -> np.ndarray:
         """The rules know values better than a reader does, so it has no say where those are what differs."""
@@ -132,21 +178,29 @@ class Cascade(Scorer):
 
     def _readings(self, pairs: Sequence[TextPair], logits: np.ndarray) -> list[tuple[Stage, np.ndarray, np.ndarray]]:
         """For each stage that has pairs to read: their rows, and its inputs."""
-        found, is_taken = [], self._are_settled(pairs, logits)
+        found, columns = [], {stage.column for stage in self.stages}
+        are_taken = {column: self._are_settled(pairs, logits[:, column]) for column in columns}
         for stage in self.stages:
-            in_band = np.flatnonzero(~is_taken & (stage.band[0] <= logits) & (logits <= stage.band[1]))
+            is_taken, own = are_taken[stage.column], logits[:, stage.column]
+            in_band = np.flatnonzero(~is_taken & is_within(stage.band, own))
             if rows := [row for row in in_band.tolist() if stage.knows(pairs[row])]:
                 is_taken[rows] = True
                 found.append(
-                    (stage, np.array(rows), stage.inputs([self._as_read(pairs[at]) for at in rows], logits[rows]))
+                    (stage, np.array(rows), stage.inputs([self._as_read(pairs[at]) for at in rows], own[rows]))
                 )
         return found
 
+    def _weighed(self, first_logits: np.ndarray, readings: list[tuple[Stage, np.ndarray, np.ndarray]]) -> np.ndarray:
+        logits, columns = first_logits.copy(), {head.name: head.columns for head in self.decision.outputs}
+        for stage, rows, inputs in readings:
+            logits[rows, stage.column] = stage.logits(inputs)
+        # No head is likelier than one that it implies.
+        for narrow, broad in [*self.decision.implies] * len(self.decision.implies):
+            logits[:, columns[narrow]] = np.minimum(logits[:, columns[narrow]], logits[:, columns[broad]])
+        return logits
+
     def _with_readings(self, pairs: Sequence[TextPair], first: Scores) -> Scores:
-        logits = first.logits.copy()
-        for stage, rows, inputs in self._readings(pairs, first.logits[:, 0]):
-            logits[rows, 0] = stage.logits(inputs)
-        return Scores(logits, first.truncated)
+        return Scores(self._weighed(first.logits, self._readings(pairs, first.logits)), first.truncated)
 
     def score(self, pairs: Sequence[TextPair], ignoring: Collection[str] = ()) -> Scores:
         first = self.first.score(pairs, ignoring)
@@ -156,28 +210,26 @@ class Cascade(Scorer):
         return self._with_readings(pairs, self.first.score_from_states(states, rows, pairs))
 
     def calibrator(self, pairs: Sequence[TextPair]) -> tuple[Calibrate, np.ndarray]:
-        """Each stage's weights are fitted again, from its present ones."""
+        """Each stage's weights are fitted again, from its present ones. Both orders are read from then on."""
+        for stage in self.stages:
+            stage.second_band = ALWAYS
         first = self.first.score(pairs)
-        readings = [(*each, [*each[0].weights.values()]) for each in self._readings(pairs, first.logits[:, 0])]
+        readings, heads = self._readings(pairs, first.logits), [head.columns.start for head in self.decision.outputs]
+        priors = [np.array([*stage.weights.values()]) for stage, _, _ in readings]
 
         def calibrate(labels: np.ndarray) -> np.ndarray:
-            logits, self.has_prior = first.logits.copy(), False
-            for stage, rows, inputs, prior in readings:
-                given = ~np.isnan(labels[rows, 0])
-                deviations = np.array(
-                    [_BIAS_DEVIATION if name == BIAS else _WEIGHT_DEVIATION for name in stage.weights]
-                )
-                fitted = most_probable_weights(inputs[given], labels[rows[given], 0], np.array(prior), deviations)
+            self.has_prior = False
+            for (stage, rows, inputs), prior in zip(readings, priors, strict=True):
+                own = labels[rows, heads.index(stage.column)]
+                deviations = [_BIAS_DEVIATION if name == BIAS else _WEIGHT_DEVIATION for name in stage.weights]
+                fitted = most_probable_weights(inputs[~np.isnan(own)], own[~np.isnan(own)], prior, np.array(deviations))
                 stage.weights = dict(zip(stage.weights, fitted.tolist(), strict=True))
-                logits[rows, 0] = stage.logits(inputs)
-            return sigmoid(np.stack([logits, logits]))
+            return sigmoid(np.stack([self._weighed(first.logits, readings)] * 2))
 
         return calibrate, first.truncated
 
     def converted(self, convert: Convert) -> "Cascade":
-        stages = [
-            Stage(each.reader.converted(convert), each.languages, each.weights, each.band) for each in self.stages
-        ]
+        stages = [replace(stage, source=stage.source.converted(convert)) for stage in self.stages]
         return replace(self, first=self.first.converted(convert), stages=stages)
 
     def _own_readers(self) -> list[Scorer]:

@@ -24,7 +24,7 @@ from .logistic import most_probable_weights
 from .model import ModelScorer
 from .prediction import Prediction, decide
 from .protocol import Scores, by_order
-from .scorer import Calibrate, Convert, Scorer, lower_and_higher
+from .scorer import Calibrate, Convert, Scorer
 from .tokenizer import TextTokenizer
 from .workers import Workers
 
@@ -120,12 +120,11 @@ class Classifier(Scorer):
 
     @cached_property
     def _joining(self) -> Tokenizer:
-        tokenizer = Tokenizer.from_str(self.tokenizer.backend.to_str())
+        tokenizer = self.tokenizer.new_backend()
         tokenizer.enable_truncation(self.token_limit)
         return tokenizer
 
     def encoded(self, pairs: Sequence[TextPair]) -> list[Any]:
-        self._joining.encode_special_tokens = True
         return self._joining.encode_batch(list(pairs))
 
     def padded(self, rows: Sequence[Any]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -172,11 +171,11 @@ class Classifier(Scorer):
         return result
 
     def reading(self, pairs: Sequence[TextPair]) -> dict[str, np.ndarray]:
-        logits = self._own_logits(pairs, both_ways=True).logits
-        found = lower_and_higher("match", _logit_of(logits, self.column))
+        logits = self._own_logits(pairs, both_ways=False).logits[0]
+        found = {"match": _logit_of(logits, self.column)}
         for column, label in enumerate(self.labels):
             if label.lower().startswith("contradict"):
-                found |= lower_and_higher("contradiction", _logit_of(logits, column))
+                found["contradiction"] = _logit_of(logits, column)
         return found
 
     def calibrator(self, pairs: Sequence[TextPair]) -> tuple[Calibrate, np.ndarray]:

@@ -12,14 +12,15 @@ from ..kinds.yes_no import YesNo
 from ..storage.layouts import ADAPTER_CONFIG, CASCADE, MEMBER, MODULES, READER, TOKENIZER, layout_of_config
 from ..storage.reading import damage_reported, locate, mismatched, read_versioned
 from ..terminal import note
-from .backends import DEFAULT_RUNTIME, Placement, backend_module
+from .backends import DEFAULT_RUNTIME, FULL_PRECISION, Placement, backend_module
 from .cascade import Cascade, OnHub, Stage
 from .classifier import Classifier, is_sequence_classifier
 from .decision import Decision
 from .ensemble import EnsembleScorer
+from .int8_copies import int8_copy, suits_int8
 from .model import ModelScorer
 from .scorer import Scorer
-from .starter import DEFAULT_STARTING, Starting
+from .starter import DEFAULT_STARTING, ENGLISH_READER, MULTILINGUAL_READER, Starting
 from .tokenizer import TextTokenizer
 
 # A classifier's module, by whether it is an export.
@@ -55,7 +56,7 @@ def _load_pretrained(folder: Path, saved: dict[str, Any], placement: Placement, 
         if is_classifier:
             starting.refuse(folder)
             return pretrained_classifier(folder, saved, placement)
-        return build_starter(folder, placement, starting, partial(load_reader, placement=placement))
+        return build_starter(folder, placement, starting, load_reader)
     except (LikewiseError, MemoryError, PermissionError):
         raise
     except Exception as error:
@@ -75,7 +76,21 @@ def _load_classifier(folder: Path, saved: dict[str, Any], placement: Placement) 
     return scorer
 
 
+def _write_reader_in_int8(name: str, folder: Path) -> None:
+    from .converting import in_int8
+
+    in_int8(load_reader(name, FULL_PRECISION)).save(folder)
+
+
+def _read_reader_in_int8(folder: Path) -> Scorer:
+    with damage_reported(folder):
+        return load_scorer(folder, Placement())
+
+
 def load_reader(name: str, placement: Placement) -> Scorer:
+    """On a CPU the default readers run in int8."""
+    if name in (ENGLISH_READER, MULTILINGUAL_READER) and suits_int8(placement):
+        return int8_copy(name, name, partial(_write_reader_in_int8, name), _read_reader_in_int8)
     try:
         folder = locate(name)
     except LikewiseError as error:
@@ -93,10 +108,11 @@ def _with_readers(folder: Path, first: ModelScorer, placement: Placement) -> Sco
         note(f"{folder} has been trained since its reader was weighed, so the reader is left out.")
         return first
     for stage in saved["stages"]:
-        source: Scorer | OnHub = OnHub(stage["name"], partial(load_reader, placement=placement))
+        source: Scorer | OnHub = OnHub(stage["name"], load_reader, placement)
         if stage["name"] is None:
             source = load_scorer(folder / READER.format(next(own_readers)), placement)
-        stages.append(Stage(source, stage["languages"], dict(stage["weights"]), stage["band"]))
+        settings = {name: stage[name] for name in ("languages", "band", "second_band", "column")}
+        stages.append(Stage(source, weights=dict(stage["weights"]), **settings))
     cascade = Cascade(first, stages, Decision.from_saved(saved["decision"]), saved["starter"])
     if saved["fingerprint"] != cascade.fingerprint(as_saved=True):
         raise mismatched(folder, "a reader")

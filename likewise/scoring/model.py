@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -27,7 +26,13 @@ _HELD_CHARACTERS = 2**23
 
 
 class ModelScorer(Scorer):
-    """One model. It is a `Judge` and an `Encoder`."""
+    """One model. It is a `Judge` and an `Encoder`.
+
+    Attributes:
+        is_cached_copy: whether it stands in for a model that torch runs, and so is not fixed as an export is.
+    """
+
+    is_cached_copy = False
 
     def __init__(self, backend: Backend, tokenizer: TextTokenizer) -> None:
         self.backend, self.tokenizer, self.settings = backend, tokenizer, backend.settings
@@ -66,13 +71,19 @@ class ModelScorer(Scorer):
         self.backend.save(folder)
         self.tokenizer.save(folder)
 
-    def encode(self, texts: Sequence[Tokens], dtype: Any = np.float32) -> Texts:
-        return encode_texts(self.backend, self.reader, texts, dtype)
+    def _encoded(self, texts: Sequence[str]) -> tuple[Texts, np.ndarray]:
+        tokens = self.tokenizer(texts)
+        is_cut = np.array([len(ids) > self.token_limit for ids in tokens], dtype=bool)
+        return encode_texts(self.backend, self.reader, tokens, np.float16), is_cut
+
+    def states_of(self, texts: Sequence[str]) -> tuple[Texts, int]:
+        """The tokens' states in half precision, and how many of the texts were too long to be read whole."""
+        states, is_cut = self._encoded(texts)
+        return states, int(is_cut.sum())
 
     def embed(self, texts: Sequence[str]) -> Embeddings:
-        encoded = self.encode(tokens := self.tokenizer(texts), np.float16)
-        is_cut = np.array([len(ids) > self.token_limit for ids in tokens], dtype=bool)
-        return Embeddings(encoded.windows, np.diff(encoded.window_offsets), is_cut)
+        states, is_cut = self._encoded(texts)
+        return Embeddings(states.windows, np.diff(states.window_offsets), is_cut)
 
     def prepare(self, pairs: Sequence[TextPair], tokens: Sequence[TokenPair] | None = None) -> Prepared:
         """`tokens` are the texts' own, if they are at hand."""

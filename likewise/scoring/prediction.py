@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,17 @@ class Prediction:
     class_probabilities: dict[str, np.ndarray]
     classes: dict[str, list[str]]
     table: dict[str, np.ndarray]
+
+    @classmethod
+    def joined(cls, parts: Sequence["Prediction"], rows: np.ndarray) -> "Prediction":
+        """These `rows` of the parts, laid end to end."""
+
+        def join(values: list[Any]) -> Any:
+            if isinstance(values[0], dict):
+                return {name: join([each[name] for each in values]) for name in values[0]}
+            return np.concatenate(values)[rows] if isinstance(values[0], np.ndarray) else values[0]
+
+        return cls(**join([vars(part) for part in parts]))
 
 
 def decide(decision: Decision, scores: Scores, pairs: Sequence[TextPair]) -> Prediction:

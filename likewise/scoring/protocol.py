@@ -1,6 +1,6 @@
 """What the layers above need of a judge and of an encoder, and what a model needs of its runtime."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
@@ -49,8 +49,11 @@ class Embeddings(NamedTuple):
 class Encoder(Protocol):
     """Turns texts into vectors of `width` numbers, and reads at most `token_limit` tokens of each."""
 
-    width: int
-    token_limit: int
+    @property
+    def width(self) -> int: ...
+
+    @property
+    def token_limit(self) -> int: ...
 
     def embed(self, texts: Sequence[str]) -> Embeddings: ...
 
@@ -79,6 +82,9 @@ class Backend(Protocol):
 
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
         """Calibrated logits."""
+
+    def with_rarities(self, change: Callable[[np.ndarray], np.ndarray]) -> "Backend":
+        """A copy that shares the encoder, and whose table of the tokens' rarities is changed."""
 
     def fingerprint(self) -> str: ...
 

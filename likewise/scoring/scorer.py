@@ -23,14 +23,6 @@ if TYPE_CHECKING:
 # Calibrates on the labels that are not blank, and gives the pairs' probabilities in both orders.
 Calibrate = Callable[[np.ndarray], np.ndarray]
 Convert = Callable[[Any], Any]
-_SUREST_LOGIT = 8.0
-
-
-def lower_and_higher(name: str, logits: np.ndarray) -> dict[str, np.ndarray]:
-    """Of (2, pairs): a logit for each order of the texts."""
-    return dict(
-        zip((f"{name}, lower", f"{name}, higher"), np.sort(logits, 0).clip(-_SUREST_LOGIT, _SUREST_LOGIT), strict=True)
-    )
 
 
 class Scorer(ABC):
@@ -82,8 +74,8 @@ class Scorer(ABC):
         return decide(decision, self.score(pairs, ignoring), pairs)
 
     def reading(self, pairs: Sequence[TextPair]) -> dict[str, np.ndarray]:
-        """What a cascade weighs of it, by name. The order of a pair's texts changes nothing."""
-        return lower_and_higher("match", score_both_orders(self, pairs).logits[..., 0])
+        """The logits that a cascade weighs, by name, for the texts in the order given."""
+        return {"match": self.score(pairs).logits[:, 0]}
 
     def calibrator(self, pairs: Sequence[TextPair]) -> tuple[Calibrate, np.ndarray]:
         """A way to fit its last step to these pairs' labels, and which pairs are truncated. By default it has none."""

@@ -68,6 +68,9 @@ class TextTokenizer:
 
     @cached_property
     def backend(self) -> Tokenizer:
+        return self.new_backend()
+
+    def new_backend(self) -> Tokenizer:
         if self.needs_transformers:
             backend = type(self)(self.files).pretrained.backend_tokenizer
         else:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..inputs.ragged import offsets_of, slices_under
 from ..processes import gathered, my_share
-from ..scoring.protocol import Encoder
+from ..scoring.executor import Executor
 from ..terminal import Tick, counting, note
 from .checkpoint import NOT_KEPT, Arrays, Checkpoint
 from .vectors import in_int8
@@ -18,7 +18,7 @@ from .vectors import in_int8
 _CHARACTERS_AT_ONCE = 250_000
 
 
-def note_cut(model: Encoder, count: int) -> None:
+def note_cut(model: Executor, count: int) -> None:
     if count:
         note(f"Texts of which only the first {model.token_limit:,} tokens are read: {count:,}.")
 
@@ -32,7 +32,7 @@ class Vectoriser:
         tick: is told how many texts have just been encoded. Without it, each call shows a bar of its own.
     """
 
-    model: Encoder
+    model: Executor
     checkpoint: Checkpoint = NOT_KEPT
     is_shared: bool = False
     tick: Tick | None = None
@@ -50,7 +50,8 @@ class Vectoriser:
     def _in_parts(self, texts: Sequence[str]) -> Iterator[tuple[list[int], np.ndarray, np.ndarray]]:
         """The places of some texts of like length, their vectors, and each one's number of them."""
         order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
-        places = [order[part] for part in slices_under(_CHARACTERS_AT_ONCE, [len(texts[at]) + 1 for at in order])]
+        most = _CHARACTERS_AT_ONCE * self.model.batch_scale
+        places = [order[part] for part in slices_under(most, [len(texts[at]) + 1 for at in order])]
         parts, cut = [[texts[at] for at in part] for part in places], 0
         done = self._each_encoded(parts[my_share(len(parts))] if self.is_shared else parts)
         for part, (vectors, counts, is_cut) in zip(places, gathered([*done]) if self.is_shared else done, strict=True):

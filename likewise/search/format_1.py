@@ -30,7 +30,7 @@ def _fit_their_texts(scorer: Scorer, texts: list[str], states: Texts) -> bool:
         return False
     rows = np.unique(np.linspace(0, len(texts) - 1, min(len(texts), _SAMPLED_TEXTS)).astype(int))
     model = scorer.encoder
-    stored, fresh = states.select(rows), model.encode(model.tokenizer([texts[row] for row in rows]), np.float16)
+    stored, fresh = states.select(rows), model.states_of([texts[row] for row in rows])[0]
     kept = ["window_offsets", *["ids", "token_offsets"] * scorer.reuses_states]
     if not all(np.array_equal(getattr(stored, name), getattr(fresh, name)) for name in kept):
         return False

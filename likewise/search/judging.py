@@ -9,8 +9,8 @@ import numpy as np
 from ..arrays import logit, sigmoid
 from ..data.pairs import TextPair
 from ..scoring.decision import Decision, length_groups
+from ..scoring.executor import Executor
 from ..scoring.protocol import Scores
-from ..scoring.scorer import Scorer
 from ..terminal import Tick, counting
 from .checkpoint import Checkpoint
 from .sifting import judged_edges
@@ -36,21 +36,22 @@ class TextJudge:
 
     def __init__(
         self,
-        scorer: Scorer,
+        executor: Executor,
         decision: Decision,
         head: str | None,
         texts: Sequence[str],
         finds_duplicates: bool,
         checkpoint: Checkpoint,
     ) -> None:
-        self.scorer, self.decision, self.deciding = scorer, decision, decision.deciding(head)
-        self.texts, self.finds_duplicates, self.checkpoint = texts, finds_duplicates, checkpoint.for_model(scorer)
+        self.executor, self.scorer = executor, executor.scorer
+        self.decision, self.deciding = decision, decision.deciding(head)
+        self.texts, self.finds_duplicates, self.checkpoint = texts, finds_duplicates, checkpoint.for_model(self.scorer)
         self._store: Store | None = None
         # The pairs that were judged to find the candidates: their keys in order, and their logits and cuts.
         self._keys, self._judged = np.zeros(0, dtype=np.int64), np.zeros((2, 0))
 
     def _scores(self, rows: np.ndarray, pairs: list[TextPair]) -> Scores:
-        return self._store.score(rows, pairs) if self._store else self.scorer.score(pairs)
+        return self._store.score(rows, pairs) if self._store else self.executor.score(pairs)
 
     def _one_way(self, rows: np.ndarray) -> np.ndarray:
         """(2, pairs): the logit of the head that is least convinced, and that of its threshold."""
@@ -68,9 +69,9 @@ class TextJudge:
         return found
 
     def _judge(self, rows: np.ndarray, tick: Tick) -> np.ndarray:
-        parts = [np.zeros((2, 0))]
-        for start in range(0, len(rows), PAIRS_AT_ONCE):
-            given = self._one_way(part := rows[start : start + PAIRS_AT_ONCE])
+        parts, step = [np.zeros((2, 0))], PAIRS_AT_ONCE * self.executor.batch_scale
+        for start in range(0, len(rows), step):
+            given = self._one_way(part := rows[start : start + step])
             if self.finds_duplicates and not self.scorer.symmetric:
                 swapped = self._one_way(part[:, ::-1])
                 given = np.where(given[0] - given[1] <= swapped[0] - swapped[1], given, swapped)
@@ -90,7 +91,7 @@ class TextJudge:
 
     def promising_pairs(self, asking: np.ndarray, among: np.ndarray, is_quick: bool) -> np.ndarray:
         """Each text's nearest neighbours, as far as they were worth judging."""
-        self._store = self._store or Store(self.scorer, self.texts, self.checkpoint)
+        self._store = self._store or Store(self.executor, self.texts, self.checkpoint)
         count = _QUICK_NEIGHBOURS if is_quick else _NEIGHBOURS if self.finds_duplicates else _LINK_NEIGHBOURS
         pairs, closeness = self._store.neighbours(asking, among, count + self.finds_duplicates)
         keys, judged = [self._keys], [self._judged]

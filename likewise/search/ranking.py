@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..data.pairs import TextPair
+from ..scoring.executor import Executor
 from ..scoring.model import ModelScorer
 from ..scoring.prediction import Prediction
 from ..scoring.starter import language_warning
@@ -97,7 +98,7 @@ def shortlists(
 ) -> Shortlists:
     """For clean queries. A query's own text comes first, if it is there. `lock` is held while rows are read."""
     distinct, chosen = list(dict.fromkeys(queries)), {}
-    vectors, owners = Vectoriser(model).stacked(distinct)
+    vectors, owners = Vectoriser(Executor(model)).stacked(distinct)
     reaches = [sizes_for(query) for query in distinct]
     judged = [max(reach.judged, asked.top_k * 3 // 2) for reach in reaches]
     pools = [max(2 * count, reach.pool) for count, reach in zip(judged, reaches, strict=True)]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.pairs import TextPair
+from ..scoring.executor import Executor
 from ..scoring.protocol import Scores
-from ..scoring.scorer import Scorer
 from .checkpoint import Checkpoint
 from .encoding import Vectoriser, note_cut
 from .vectors import in_int8, nearest, ranks, unit
@@ -33,21 +33,20 @@ class Store:
         states: the tokens' states in half precision, if the model can use them and they fit in memory.
     """
 
-    def __init__(self, scorer: Scorer, texts: Sequence[str], checkpoint: Checkpoint) -> None:
-        self.scorer, self.texts, self.checkpoint, self.states = scorer, texts, checkpoint, None
-        model, tokens_expected = scorer.encoder, sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
-        if scorer.reuses_states and 2 * model.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES:
-            tokens = model.tokenizer(texts)
-            note_cut(model, sum(len(ids) > model.token_limit for ids in tokens))
-            self.states = model.encode(tokens, np.float16)
+    def __init__(self, executor: Executor, texts: Sequence[str], checkpoint: Checkpoint) -> None:
+        self.executor, self.texts, self.checkpoint, self.states = executor, texts, checkpoint, None
+        scorer, tokens_expected = executor.scorer, sum(len(text.encode()) for text in texts) / _BYTES_A_TOKEN
+        if scorer.reuses_states and 2 * scorer.encoder.settings.hidden_size * tokens_expected <= _MOST_STATE_BYTES:
+            self.states, cut = executor.states_of(texts)
+            note_cut(executor, cut)
             self.vectors = in_int8(self.states.windows)
             self.owners = np.repeat(np.arange(len(texts)), np.diff(self.states.window_offsets))
         else:
-            self.vectors, self.owners = Vectoriser(model, checkpoint).stacked(texts)
+            self.vectors, self.owners = Vectoriser(executor, checkpoint).stacked(texts)
 
     def score(self, rows: np.ndarray, pairs: list[TextPair]) -> Scores:
         """For `pairs` whose texts stand at these `rows`."""
-        return self.scorer.score_from_states(self.states, rows, pairs) if self.states else self.scorer.score(pairs)
+        return self.executor.score_from_states(self.states, rows, pairs) if self.states else self.executor.score(pairs)
 
     def _unrelated_cosine(self) -> float:
         """That of the least alike texts: near 0 for some encoders, and near 0.7 for others."""

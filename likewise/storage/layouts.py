@@ -54,7 +54,7 @@ class Layout:
 
 
 _MEMBERS = tuple(MEMBER.format("[0-9]" * digits) for digits in (1, 2, 3))
-_SINGLE = (*_DESCRIPTION, *TOKENIZER_FILES, CASCADE, READER.format("[0-9]"))
+_SINGLE = (*_DESCRIPTION, *TOKENIZER_FILES, CASCADE, READER.format("[0-9]"), READER.format("[0-9][0-9]"))
 MODEL = Layout("a model", (*_SINGLE, WEIGHTS))
 EXPORT = Layout("an export", (*_SINGLE, ENCODER_GRAPH, HEAD_GRAPH, TABLES, READING_CODE))
 MODELS = Layout("an ensemble", (*_DESCRIPTION, *_MEMBERS))

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import likewise
 from likewise import LikewiseError, Matcher, read_pairs
-from likewise.exporting.quantization import _weight_in_int8
+from likewise.scoring.converting.quantization import _weight_in_int8
 from likewise.training.imitation import imitate
 from likewise.training.workflows.distill import mine_pairs
 from tests.cards import assert_card_matches_metrics, run_snippets

@@ -59,9 +59,7 @@ def test_every_loader_agrees_without_likewise(trained):
         for loader, probabilities in loaders.items():
             np.testing.assert_allclose(probabilities, expected, atol=1e-4, err_msg=loader)
     scorer = Matcher.from_pretrained(folders[0]).scorer
-    np.testing.assert_allclose(
-        vectors[:6], scorer.encode(scorer.tokenizer([a for a, _ in pairs[:6]])).windows, atol=1e-4
-    )
+    np.testing.assert_allclose(vectors[:6], scorer.embed([a for a, _ in pairs[:6]]).vectors, atol=2e-3)
 
 
 def test_the_auto_classes_need_no_remote_code(folder):

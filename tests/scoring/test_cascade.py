@@ -5,10 +5,11 @@ import pytest
 from transformers import AutoModel, AutoTokenizer
 
 import likewise
-from likewise import Index, LikewiseError, Matcher
+from likewise import Index, LikewiseError, Matcher, PairTrainer
 from likewise.scoring.classifier import Classifier
 from likewise.scoring.passages import best_aligned
 from likewise.scoring.starter import ENGLISH
+from likewise.training.tuning import _ClassifierTrainer
 from tests.cards import run_snippets
 from tests.tiny import DEV, EXAMPLES, HEADLINES, PAIRS, TEST, TRAIN, save_classifier
 
@@ -44,7 +45,13 @@ def test_the_reader_changes_answers_whatever_the_order_or_the_batch(starter):
 def test_it_reads_no_settled_pair_and_no_language_that_it_does_not_know(starter, read):
     values = ("Add 1/2 cup of milk", "Add 0.5 cup of milk"), ("The order 1001 is late", "Order 1002 is late")
     starter.predict([(HEADLINES[0], HEADLINES[0]), *values, SPANISH, (HEADLINES[0], f"{HEADLINES[0]} today")])
-    assert read == [(HEADLINES[0], f"{HEADLINES[0]} today")]
+    assert {frozenset(pair) for pair in read} == {frozenset((HEADLINES[0], f"{HEADLINES[0]} today"))}
+
+
+@pytest.mark.parametrize(("second_band", "orders"), [((-16, 16), 2), ((15.5, 16), 1)])
+def test_the_second_order_is_read_only_inside_its_band(starter, read, second_band, orders):
+    starter.scorer.stages[0].second_band, pair = second_band, (HEADLINES[0], f"{HEADLINES[0]} today")
+    assert len({*probabilities(starter, [pair, pair[::-1]]).ravel()}) == 1 and len(read) == orders
 
 
 def test_a_reader_that_cannot_be_had_matters_only_once_a_pair_needs_it(reader, hub):
@@ -103,8 +110,8 @@ def test_every_command_takes_it_and_fast_leaves_the_reader_out(reader, read, cli
     for command in (
         ["predict", TEST],
         ["dedupe", tickets],
-        ["dedupe", tickets, "--against", index],
-        ["search", index, "storm"],
+        ["dedupe", TEST, "--text", 1, "--against", index],
+        ["search", index, f"{HEADLINES[0]} today"],
         ["explain", HEADLINES[0], f"{HEADLINES[0]} today"],
     ):
         read.clear()
@@ -125,8 +132,39 @@ def test_the_best_recipe_trains_one_folder_that_holds_both_stages(reader, tmp_pa
     stock = AutoModel.from_pretrained(tmp_path / "best")(**inputs).logits.sigmoid().item()
     assert stock == pytest.approx(probabilities(fast, PAIRS[0])[0, 0], abs=1e-4)
     assert [entry.name for entry in tmp_path.iterdir()] == ["best"]
-    with pytest.raises(LikewiseError, match="one yes/no head"):
-        likewise.train(TRAIN, tmp_path / "two", recipe="best")
+
+
+def test_the_best_recipe_gives_each_head_a_reader_and_keeps_what_they_imply(reader, tmp_path):
+    trained = likewise.train(TRAIN, tmp_path / "best", dev=DEV, recipe="best", epochs=1, implies="event:topic")
+    again, fast = (probabilities(Matcher.from_pretrained(tmp_path / "best", fast=fast)) for fast in (False, True))
+    np.testing.assert_allclose(again, probabilities(trained), atol=1e-5)
+    assert (np.abs(again - fast).max(0) > 0.01).all()
+    assert (again[:, trained.heads.index("event")] <= again[:, trained.heads.index("topic")]).all()
+    grades = [{"a": a, "b": b, "score": at % 5} for at, (a, b) in enumerate(PAIRS)]
+    with pytest.raises(LikewiseError, match="yes/no labels"):
+        likewise.train(grades, tmp_path / "graded", recipe="best", text_a="a", text_b="b", graded="score")
+
+
+def test_the_best_recipe_resumes_inside_its_readers_training(reader, tmp_path, monkeypatch):
+    settings = {"dev": DEV, "recipe": "best", "epochs": 1, "checkpoint_steps": 2, **EVENT}
+    unbroken, steps, real = (
+        likewise.train(TRAIN, tmp_path / "unbroken", **settings),
+        [],
+        _ClassifierTrainer.compute_loss,
+    )
+
+    def interrupted(*arguments, **options):
+        steps.append(1)
+        if len(steps) == 4:
+            raise KeyboardInterrupt
+        return real(*arguments, **options)
+
+    monkeypatch.setattr(_ClassifierTrainer, "compute_loss", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        likewise.train(TRAIN, tmp_path / "broken", **settings)
+    monkeypatch.setattr(PairTrainer, "train", lambda *_, **__: pytest.fail("The first stage was trained again."))
+    resumed = likewise.train(TRAIN, tmp_path / "broken", resume=True, **settings)
+    np.testing.assert_allclose(probabilities(resumed), probabilities(unbroken), atol=1e-5)
 
 
 def test_long_texts_are_read_by_the_passages_that_align_best_and_differ():

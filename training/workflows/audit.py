@@ -103,7 +103,7 @@ def suspects(data: Any, backbone: Matcher | PathLike | None = None, **options: A
     """As `audit`, without pandas."""
     pairs = load_pairs(data, ReadOptions.of(options))
     require_variety(pairs, LEAST_OF_A_CLASS, "audited")
-    starter = matcher_for(backbone, pairs.all_texts).without_reader()
+    starter = matcher_for(backbone, pairs.all_texts, dtype="float32").without_reader()
     if not (starter.is_starter and starter.scorer.encoder.trainable):
         raise LikewiseError("A trained model may have seen these labels. Give --backbone a plain sentence encoder.")
     inputs, found = _evidence(starter.adapted(pairs.all_texts), pairs), list[Suspect]()

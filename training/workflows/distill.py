@@ -47,7 +47,7 @@ def mine_pairs(embedder: ModelScorer, known: Pairs, count: int, seed: int) -> Pa
     generator = np.random.default_rng(seed)
     texts = sorted({text for pair in known.texts for text in pair})
     texts = [texts[at] for at in generator.permutation(len(texts))[: _MOST_MINED_TEXTS if count else 0]]
-    encoded = embedder.encode(embedder.tokenizer(texts), np.float16)
+    encoded = embedder.states_of(texts)[0]
     vectors = unit(encoded.windows[encoded.window_offsets[:-1]])
     hits = nearest(vectors, vectors, _NEIGHBOURS + 1)[0]
     near = sorted((-float(vectors[at] @ vectors[other]), at, other) for at, found in enumerate(hits) for other in found)
@@ -175,7 +175,7 @@ def distill(
         set_seed(recipe.seed)
         texts = sorted(set(train.all_texts))
         # A pretrained cross-encoder has no sentence vectors, so its student comes from the starter's encoder.
-        embedder = (teacher if teacher.scorer.models else matcher_for(None, texts)).scorer.encoder
+        embedder = (teacher if teacher.scorer.models else matcher_for(None, texts, dtype="float32")).scorer.encoder
         scorer, source = _build_student(
             embedder, decision, recipe, bool(overrides.get("backbone")), layers, width, texts
         )

@@ -1,5 +1,6 @@
 """Runs that train a pretrained cross-encoder: by itself, or as the reader of a cascade."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ...kinds.yes_no import YesNo
 from ...matcher import Matcher
 from ...rules.certainty import CERTAIN_LOGIT
 from ...scoring.backends import Placement
-from ...scoring.cascade import BIAS, FIRST_STAGE, Cascade, Stage
+from ...scoring.cascade import ALWAYS, BIAS, FIRST_STAGE, Cascade, Stage
 from ...scoring.classifier import Classifier
 from ...scoring.decision import Decision
 from ...scoring.loading import load_reader
@@ -35,12 +36,22 @@ def has_one_yes_no_head(splits: Splits) -> bool:
     return list(splits.train.kinds.values()) == [YesNo()]
 
 
+def heads_to_read(splits: Splits) -> dict[str, Splits]:
+    """Each yes/no head that has labels, with its own pairs. Any other head is left to the first stage."""
+    heads = [name for name, kind in splits.train.kinds.items() if kind == YesNo()]
+    each = {
+        head: replace(splits, train=splits.train.for_heads([head]), dev=splits.dev.for_heads([head]), implies=[])
+        for head in heads
+    }
+    if not (labelled := {head: own for head, own in each.items() if len(own.train) and len(own.dev)}):
+        raise LikewiseError("A reader learns yes/no labels, and these pairs have none. Use the default recipe.")
+    return labelled
+
+
 def open_reader(name: str | Path | None, splits: Splits) -> Classifier:
-    """By default, the starter's reader for the texts' language."""
-    if not has_one_yes_no_head(splits):
-        raise LikewiseError("A reader learns one yes/no head. Choose it with --label, or use the default recipe.")
+    """For one yes/no head. By default, the starter's reader for the texts' language."""
     name = name or (ENGLISH_READER if languages.are_english(splits.train.all_texts) else MULTILINGUAL_READER)
-    reader = load_reader(str(name), Placement())
+    reader = load_reader(str(name), Placement(dtype="float32"))
     if not isinstance(reader, Classifier) or reader.layout is not MODEL:
         raise LikewiseError(f"{name} can't be trained as a reader. Name a pretrained cross-encoder that is no export.")
     return replace(reader, decision=Decision(splits.train.kinds), calibration=(1.0, 0.0))
@@ -55,12 +66,18 @@ def train_classifier(
     return Matcher(reader, splits.summary() | facts | measured, seen.tuned_on(splits.dev.texts))
 
 
-def stacked(first: Matcher, reader: Matcher, splits: Splits, recipe: Recipe) -> Matcher:
-    """The cascade of the two, with its band, weights and threshold chosen on dev."""
-    stage = Stage(reader.scorer, [], dict(_EVEN_WEIGHTS), [-CERTAIN_LOGIT, CERTAIN_LOGIT])
-    cascade, dev = Cascade(first.scorer.encoder, [stage], first.scorer.decision, has_prior=False), splits.dev
-    own_logits, matches = first.scorer.score(dev.texts).logits[:, 0], Matcher(cascade).predict(dev.texts).matches[:, 0]
-    # Likely pairs are always read, because those are where a near miss hides.
-    stage.band = [float(np.min(own_logits[matches], initial=0)) - _BAND_MARGIN, CERTAIN_LOGIT]
+def stacked(first: Matcher, readers: Mapping[str, Matcher], splits: Splits, recipe: Recipe) -> Matcher:
+    """The cascade of the first stage and each head's reader, with its bands, weights and thresholds chosen on dev."""
+    decision, dev = first.scorer.decision, splits.dev
+    columns = {head.name: head.columns.start for head in decision.outputs}
+    stages = [
+        Stage(each.scorer, [], dict(_EVEN_WEIGHTS), ALWAYS, column=columns[head]) for head, each in readers.items()
+    ]
+    cascade = Cascade(first.scorer.encoder, stages, decision, has_prior=False)
+    own_logits, matches = first.scorer.score(dev.texts).logits, cascade.predict(dev.texts, decision).matches
+    for head, stage in zip(readers, stages, strict=True):
+        lowest = np.min(own_logits[matches[:, decision.position(head)], stage.column], initial=0)
+        # Likely pairs are always read, because those are where a near miss hides.
+        stage.band = [float(lowest) - _BAND_MARGIN, CERTAIN_LOGIT]
     measured = decide_on_dev(cascade, dev, Decision({}, goal=recipe.goal), first.seen)
     return Matcher(cascade, (first.metrics or {}) | measured, first.seen)

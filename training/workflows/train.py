@@ -39,7 +39,7 @@ from ..recipe import Recipe
 from .continuing import continued_model, continued_recipe, stages_of
 from .ensemble import combine
 from .preparation import Splits, prepare
-from .readers import has_one_yes_no_head, open_reader, stacked, train_classifier
+from .readers import has_one_yes_no_head, heads_to_read, open_reader, stacked, train_classifier
 from .run import fit_and_decide, with_teacher_labels, workspace
 
 
@@ -107,17 +107,27 @@ def _kept_when_done(number: int, place: RunFolder, run: Callable[[RunFolder], Ma
     """One of a run's several models, which is not trained again when the run is resumed."""
     saved = place.folder / MEMBER.format(number)
     if saved.exists():
-        return Matcher.from_pretrained(saved)
+        return as_matcher(saved)
     matcher = run(place._replace(folder=place.folder / f"run-{number}"))
     save_with_card(matcher, FolderOutput(saved, saved, [], overwrite=False))
     return matcher
 
 
 def _train_cascade(start: Start, splits: Splits, recipe: Recipe, reader: PathLike | None, place: RunFolder) -> Matcher:
-    untrained = open_reader(str(reader) if reader else None, splits)
+    heads, name = heads_to_read(splits), str(reader) if reader else None
+    # A reader that can't be had is reported before the first stage is trained.
+    open_reader(name, next(iter(heads.values())))
+
+    def train_reader(own: Splits, folder: RunFolder) -> Matcher:
+        set_seed(recipe.seed)
+        return train_classifier(open_reader(name, own), own, recipe, folder, start.seen)
+
     first = _kept_when_done(0, place, partial(train_one, start, splits, recipe))
-    second = _kept_when_done(1, place, lambda own: train_classifier(untrained, splits, recipe, own, start.seen))
-    return stacked(first, second, splits, recipe)
+    readers = {
+        head: _kept_when_done(number, place, partial(train_reader, own))
+        for number, (head, own) in enumerate(heads.items(), 1)
+    }
+    return stacked(first, readers, splits, recipe)
 
 
 def _train_members(
@@ -221,7 +231,7 @@ def train(
         with workspace(claimed, run, resume, overwrite, report_to) as place:
             if resume and _finished(claimed.path, run_id):
                 note(f"{output} is already finished.")
-                return Matcher.from_pretrained(output)
+                return as_matcher(output)
             replace(claimed, overwrite=overwrite).check()
             if seeds or folds:
                 matcher = _train_members(start, splits, recipe, seeds or [recipe.seed], folds, place)

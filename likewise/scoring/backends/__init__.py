@@ -18,6 +18,9 @@ class Placement(NamedTuple):
     dtype: str | None = None
 
 
+FULL_PRECISION = Placement("cpu", "float32")
+
+
 def backend_module(runtime: str) -> ModuleType:
     if runtime not in BACKENDS:
         raise LikewiseError(f"This model needs the runtime {runtime!r}, which this likewise lacks. Upgrade likewise.")

@@ -29,7 +29,7 @@ def _position_states(encoder: Any, distances: Tensor) -> Tensor:
     spread = torch.tensor((encoder.max_relative_positions - 1) / half).log()
     far = ((distances.abs().clamp(min=half) / half).log() / spread * (half - 1)).ceil() + half
     places = torch.where(distances.abs() <= half, distances, far.long() * distances.sign())
-    return encoder.get_rel_embedding()[(places + buckets).clamp(0, 2 * buckets - 1)]
+    return encoder.get_rel_embedding()[(places + buckets).clamp(0, 2 * buckets - 1)][None]
 
 
 def _layer(layer: Any, states: Tensor, asking: Tensor, positions: Tensor, places: Tensor, padding: Tensor) -> Tensor:

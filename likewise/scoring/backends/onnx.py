@@ -1,15 +1,17 @@
 """An export, run by ONNX Runtime. Each text is encoded without padding, so its batch can't change its score."""
 
+import copy
 import hashlib
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...errors import LikewiseError, require_extra
+from ...errors import LikewiseError
 from ...formats import CONFIG
 from ...inputs.ragged import Side, offsets_of
 from ...inputs.reading import EncoderRow
@@ -53,19 +55,17 @@ class _Graph:
     def __init__(self, content: bytes, may_overflow: bool = False) -> None:
         self.session = cache(lambda number: _session(content, may_overflow))
         self.copies = max(1, _BYTES_IN_COPIES // len(content))
-        self.inputs = [each.name for each in self.session(0).get_inputs()]
 
     def __call__(self, names: list[str], arrays: tuple[np.ndarray, ...]) -> np.ndarray:
         # A graph lacks any input that it doesn't use.
         given, session = dict(zip(names, arrays, strict=True)), self.session(worker_number() % self.copies)
-        return session.run(None, {name: given[name] for name in self.inputs})[0]
+        return session.run(None, {each.name: given[each.name] for each in session.get_inputs()})[0]
 
 
 class OnnxBackend:
     layout, trainable = EXPORT, None
 
     def __init__(self, settings: SavedSettings, files: dict[str, bytes]) -> None:
-        require_extra("onnx", "An export", "onnxruntime")
         self.settings, self.files = settings, files
         self.encoder = _Graph(files[ENCODER_GRAPH], may_overflow=not settings.sums_fit_int16)
         self.head = _Graph(files[HEAD_GRAPH])
@@ -96,6 +96,21 @@ class OnnxBackend:
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
         return self.head(HEAD_INPUTS, (*first, *second, details))
 
+    def with_rarities(self, change: Callable[[np.ndarray], np.ndarray]) -> "OnnxBackend":
+        import onnx
+
+        head = onnx.load_from_string(self.files[HEAD_GRAPH])
+        looked_up = {node.input[0] for node in head.graph.node if node.op_type == "Gather"}
+        (table,) = (each for each in head.graph.initializer if each.name in looked_up and len(each.dims) == 1)
+        table.CopyFrom(onnx.numpy_helper.from_array(change(onnx.numpy_helper.to_array(table)), table.name))
+        backend = copy.copy(self)
+        backend.settings, backend.files = (
+            copy.deepcopy(self.settings),
+            self.files | {HEAD_GRAPH: head.SerializeToString()},
+        )
+        backend.head = _Graph(backend.files[HEAD_GRAPH])
+        return backend
+
     def fingerprint(self) -> str:
         return hashlib.sha256(b"".join(hashlib.sha256(content).digest() for content in self.files.values())).hexdigest()
 
@@ -114,7 +129,6 @@ class OnnxClassifier:
     layout = EXPORT
 
     def __init__(self, config: dict[str, Any], content: bytes) -> None:
-        require_extra("onnx", "An export", "onnxruntime")
         self.config, self.content, self.graph = config, content, _Graph(content)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -159,4 +173,7 @@ def load_classifier(folder: Path, saved: dict[str, Any], placement: Placement) -
 def load(folder: Path, saved: dict[str, Any], placement: Placement) -> OnnxBackend:
     _require_default(placement)
     names = [ENCODER_GRAPH, HEAD_GRAPH, *[TABLES] * bool(saved.get("details"))]
-    return OnnxBackend(SavedSettings(saved), {name: (folder / name).read_bytes() for name in names})
+    backend = OnnxBackend(SavedSettings(saved), {name: (folder / name).read_bytes() for name in names})
+    # A damaged graph is reported now, and not by the first pair.
+    backend.encoder.session(0), backend.head.session(0)
+    return backend

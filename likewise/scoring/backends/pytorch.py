@@ -1,7 +1,8 @@
 """A model run by PyTorch. The encoder may run in half precision; the head never does."""
 
+import copy
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -71,7 +72,7 @@ def workers_on(device: torch.device, tokens: int) -> Workers:
 def dtype_named(dtype: Any) -> torch.dtype | None:
     name = str(dtype).removeprefix("torch.")
     if dtype is not None and name not in _DTYPES:
-        raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}.")
+        raise LikewiseError(f"The dtype must be one of {', '.join(_DTYPES)}, int8.")
     return _DTYPES.get(name)
 
 
@@ -108,6 +109,14 @@ class TorchBackend:
     def run_head(self, first: Side, second: Side, details: np.ndarray) -> np.ndarray:
         scores = self.model.classifier(*batch_on(self.model.device, first, second, details))
         return self.model.calibration(scores).cpu().numpy()
+
+    def with_rarities(self, change: Callable[[np.ndarray], np.ndarray]) -> "TorchBackend":
+        shared = (self.model.backbone, self.model.tables, self.model.detail_reader)
+        backend = copy.deepcopy(self, {id(part): part for part in shared})
+        assert backend.model.classifier.rarity
+        table = backend.model.classifier.rarity.table
+        table.copy_(table.new_tensor(change(table.cpu().numpy())))
+        return backend
 
     def fingerprint(self) -> str:
         return self.model.weights_fingerprint()

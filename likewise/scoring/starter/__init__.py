@@ -1,12 +1,14 @@
 """The starter: a plain sentence encoder as a matcher, with the evidence from what differs and a built-in prior."""
 
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...data import languages
 from ...errors import LikewiseError
 from ...rules.glossary import Glossary
+from ..int8_copies import files_of
 from ..model import ModelScorer
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
@@ -23,6 +25,14 @@ class Starting(NamedTuple):
 
     reader: str | None = None
     glossary: Glossary | None = None
+
+    def identity(self) -> list[Any]:
+        """As JSON's values."""
+        folder = Path(self.reader).expanduser() if self.reader else None
+        return [
+            files_of(folder) if folder and folder.is_dir() else self.reader,
+            self.glossary and asdict(self.glossary),
+        ]
 
     def refuse(self, folder: Path) -> None:
         if given := [name for name, value in self._asdict().items() if value]:

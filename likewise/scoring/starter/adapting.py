@@ -1,6 +1,5 @@
 """Fits a starter to the user's own texts, without labels: which words are rare, and where the scores part."""
 
-import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -19,6 +18,10 @@ _LEAST_TEXTS, _LEAST_SCORES, _MOST_PAIRS = 200, 200, 1000
 _REACH, _BLUR, _DEPTH = 2, 0.4, 0.5
 
 
+# How far int8 may move a vector, as a share of its length.
+_ROUNDING = 0.1
+
+
 def valley_between_modes(logits: np.ndarray) -> float:
     """The bottom of a clear valley between two heaps of scores, or else 0, where the prior puts it."""
     if len(logits) < _LEAST_SCORES:
@@ -34,20 +37,20 @@ def valley_between_modes(logits: np.ndarray) -> float:
 
 
 def adapted(given: Scorer, texts: Sequence[str], pairs: Sequence[TextPair] = ()) -> Scorer:
-    """For a starter, a copy that shares the encoder. Its threshold moves only if there are `pairs`."""
+    """For a starter that is no export, a copy that shares the encoder. Only `pairs` move its threshold."""
     if isinstance(given, Cascade) and given.is_starter:
         return replace(given, first=adapted(given.first, texts).encoder)
-    if not given.is_starter or given.trainable is None or len(set(texts)) < _LEAST_TEXTS:
+    if not given.is_starter or len(set(texts)) < _LEAST_TEXTS:
         return given
-    starter, source = given.encoder, given.trainable
-    shared = {id(part): part for part in (source.backbone, source.tables, source.detail_reader)}
-    backend = copy.deepcopy(starter.backend, shared)
-    scorer, model = ModelScorer(backend, starter.tokenizer), backend.trainable
-    assert model is not None and model.classifier.rarity is not None
-    table = model.classifier.rarity.table
-    # Halfway, and only downwards: the prior was fitted without these, and a word that all texts hold says least.
-    found = table.new_tensor(rarities(scorer.tokenizer, texts, len(table)))
-    table.copy_(table.minimum((table + found) / 2))
+    starter = given.encoder
+    if not (starter.trainable or starter.is_cached_copy):
+        return given
+
+    def halfway(table: np.ndarray) -> np.ndarray:
+        """And only downwards: the prior was fitted without these, and a word that all texts hold says least."""
+        return np.minimum(table, (table + rarities(starter.tokenizer, texts, len(table)).astype(table.dtype)) / 2)
+
+    scorer = ModelScorer(starter.backend.with_rarities(halfway), starter.tokenizer)
     cut = valley_between_modes(scorer.score(pairs[:: 1 + len(pairs) // _MOST_PAIRS]).logits[:, 0])
     scorer.decision = scorer.decision.at(round(float(sigmoid(np.array(cut))), 4))
     return scorer
@@ -55,4 +58,4 @@ def adapted(given: Scorer, texts: Sequence[str], pairs: Sequence[TextPair] = ())
 
 def share_an_encoder(first: Encoder, second: Encoder) -> bool:
     one, two = (each.embed(["Is this the same encoder?"]).vectors for each in (first, second))
-    return one.shape == two.shape and np.allclose(one, two, atol=1e-2)
+    return one.shape == two.shape and np.linalg.norm(one - two) <= _ROUNDING * np.linalg.norm(one)

@@ -14,6 +14,7 @@ from ...data.pairs import TextPair
 from ...formats import CARD
 from ...inputs.rarity import LEAST_TEXTS
 from ...modeling import BiEncoderForSequenceClassification
+from ...modeling.conflicts import NO_CAP
 from ...modeling.heads import number_names
 from ...modeling.sentence_encoder import task_head
 from ...rules.glossary import Glossary
@@ -30,7 +31,6 @@ from . import ENGLISH, ENGLISH_READER, MULTILINGUAL, Starting
 
 PRIOR = Path(__file__).with_name("prior.json")
 _SMALL_WORD = 0.35
-_NO_CAP = 100.0
 
 
 def written_pairs() -> tuple[list[TextPair], list[float]]:
@@ -80,24 +80,26 @@ def set_prior(scorer: ModelScorer, prior: dict[str, Any]) -> None:
         [prior["weights"].get(name, 0) for name in number_names(scorer.settings)]
     )
     probe.linear.bias.data[0] = prior["bias"]
-    conflicts.tolerance.data[0] = torch.tensor([prior["tolerance"].get(name, _NO_CAP) for name in conflicts.names])
+    conflicts.tolerance.data[0] = torch.tensor([prior["tolerance"].get(name, NO_CAP) for name in conflicts.names])
     scorer.decision = Decision(scorer.decision.kinds, thresholds={scorer.decision.heads[0]: {"all": 0.5}})
 
 
-def _stage(name: str, read: list[str], prior: dict[str, Any], load: Callable[[str], Scorer]) -> Stage:
-    """A reader in a folder is saved with the starter, since the folder may not last."""
-    source = load(name) if Path(name).expanduser().is_dir() else OnHub(name, load)
-    return Stage(source, read, dict(prior["weights"]), prior["band"])
-
-
-def build_starter(folder: Path, placement: Placement, asked: Starting, load: Callable[[str], Scorer]) -> Cascade:
+def build_starter(
+    folder: Path, placement: Placement, asked: Starting, load: Callable[[str, Placement], Scorer]
+) -> Cascade:
     """`load` opens a reader."""
+
+    def stage(name: str, read: list[str], prior: dict[str, Any]) -> Stage:
+        # A reader in a folder is saved with the starter, since the folder may not last.
+        source = load(name, placement) if Path(name).expanduser().is_dir() else OnHub(name, load, placement)
+        return Stage(source, read, dict(prior["weights"]), prior["band"], prior["second_band"])
+
     first, read = untrained(folder, placement, asked.glossary), _languages_on_card(folder)
     is_english = read == [languages.ENGLISH]
     prior = json.loads(PRIOR.read_bytes())[ENGLISH if is_english else MULTILINGUAL]
     set_prior(first, prior)
     first.settings.starter, first.settings.languages = True, read
-    stages = [_stage(name, each["languages"], each, load) for name, each in prior["readers"].items()]
+    stages = [stage(name, each["languages"], each) for name, each in prior["readers"].items()]
     if asked.reader:
-        stages = [_stage(asked.reader, [], prior["readers"][ENGLISH_READER], load)]
+        stages = [stage(asked.reader, [], prior["readers"][ENGLISH_READER])]
     return Cascade(first, stages, first.decision, has_prior=True)

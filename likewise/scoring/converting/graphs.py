@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from ..inputs.ragged import Side
-from ..modeling import PairModel
-from ..scoring.backends.onnx import CLASSIFIER_INPUTS, ENCODER_INPUTS, HEAD_INPUTS
-from ..scoring.backends.torch_classifier import logits_of
+from ...inputs.ragged import Side
+from ...modeling import PairModel
+from ..backends.onnx import CLASSIFIER_INPUTS, ENCODER_INPUTS, HEAD_INPUTS
+from ..backends.torch_classifier import logits_of
 
 
 class _Encoder(nn.Module):

@@ -69,11 +69,16 @@ def _weight_in_int8(name: str, weight: np.ndarray) -> dict[str, np.ndarray]:
     return _in_int8(name, weight, np.maximum(np.abs(weight).max(0), np.abs(sums).max(0)))
 
 
+def _matrices(graph: Any) -> dict[str, np.ndarray]:
+    """The weights by name. The exporter leaves one that is used twice behind a Transpose."""
+    stored = (each for each in graph.initializer if each.data_type == TensorProto.FLOAT and len(each.dims) == 2)
+    weights = {each.name: numpy_helper.to_array(each) for each in stored}
+    turned = [node for node in graph.node if node.op_type == "Transpose" and node.input[0] in weights]
+    return weights | {node.output[0]: np.ascontiguousarray(weights[node.input[0]].T) for node in turned}
+
+
 def quantize(proto: Any) -> None:
-    graph = proto.graph
-    weights = {
-        each.name: each for each in graph.initializer if each.data_type == TensorProto.FLOAT and len(each.dims) == 2
-    }
+    graph, weights = proto.graph, _matrices(proto.graph)
     constants = {
         "int8.last_axis": np.array([-1]),
         "int8.tiny": np.array(1e-12, dtype=np.float32),
@@ -82,20 +87,22 @@ def quantize(proto: Any) -> None:
     }
     nodes, quantized = [], set()
     for node in graph.node:
-        if node.op_type == "Gather" and node.input[0] in weights and weights[node.input[0]].dims[0] >= _LEAST_WORDS:
-            constants |= _table_in_int8(node.input[0], numpy_helper.to_array(weights[node.input[0]]))
+        if node.op_type == "Gather" and node.input[0] in weights and len(weights[node.input[0]]) >= _LEAST_WORDS:
+            constants |= _table_in_int8(node.input[0], weights[node.input[0]])
             nodes += _lookup(node.input[0], node.input[1], node.output[0])
             continue
         if node.op_type != "MatMul" or node.input[1] not in weights:
             nodes.append(node)
             continue
         inputs, weight = node.input
-        constants |= _weight_in_int8(weight, numpy_helper.to_array(weights[weight]))
+        constants |= _weight_in_int8(weight, weights[weight])
         # The operator's default, but without it ONNX Runtime 1.24 to 1.28 aborts on x86 without VNNI.
-        constants[f"{weight}.zero"] = np.zeros(weights[weight].dims[1], dtype=np.int8)
+        constants[f"{weight}.zero"] = np.zeros(weights[weight].shape[1], dtype=np.int8)
         nodes += [] if inputs in quantized else _quantize_tokens(inputs)
         nodes += _product(inputs, weight, node.output[0])
         quantized.add(inputs)
+    read = {name for node in nodes for name in node.input}
+    nodes = [node for node in nodes if node.output[0] in read or node.output[0] not in weights]
     used = {name for node in nodes for name in node.input}
     kept = [each for each in graph.initializer if each.name in used]
     kept += [numpy_helper.from_array(values, name) for name, values in constants.items()]
