@@ -1,7 +1,7 @@
 """Each command and its Python call, on few rows and on many, short and long. Run it on an idle machine.
 
-The model has one layer, so that most of the time is likewise's own and not the encoder's. For the commands that run
-on torch it is narrow too.
+The model is the int8 student. The commands that run on torch take one narrow layer, so that most of the time is
+likewise's own and not the encoder's.
 """
 
 from collections.abc import Callable
@@ -42,7 +42,7 @@ def _narrow_encoder(bench: Bench, task: Task) -> Path:
 def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
     """`search` and `remove` use what `index` saved."""
     task, folder = bench.tasks["quora"], bench.work / "scratch" / f"{length}-{count}"
-    model, made_up = int8(student(bench, task, "one-layer")), MadeUp(task, SHORT if length == "short" else LONG)
+    model, made_up = int8(student(bench, task)), MadeUp(task, SHORT if length == "short" else LONG)
     encoder, rows, texts = _narrow_encoder(bench, task), made_up.pairs(count), made_up.texts(count)
     narrow = bench.model(task, "narrow", backbone=encoder, recipe="quick", epochs=0)
     pairs, matcher = [row[:2] for row in rows], Matcher.from_pretrained(model)

@@ -42,7 +42,7 @@ class Linked:
         return 2 * len(found & self.links) / (len(found) + len(self.links))
 
 
-def _pair_count(keys: Iterable[Hashable]) -> int:
+def pair_count(keys: Iterable[Hashable]) -> int:
     return sum(size * (size - 1) // 2 for size in Counter(keys).values())
 
 
@@ -60,5 +60,5 @@ class Clustered:
 
     def f1(self, clusters: Sequence[Hashable]) -> float:
         """Over the pairs of rows that share a cluster."""
-        both = _pair_count(zip(clusters, self.truth, strict=True))
-        return 2 * both / (_pair_count(clusters) + _pair_count(self.truth))
+        both = pair_count(zip(clusters, self.truth, strict=True))
+        return 2 * both / (pair_count(clusters) + pair_count(self.truth))

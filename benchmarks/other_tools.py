@@ -63,12 +63,13 @@ def cleanlab_ranking(cosines: list[float], labels: list[int]) -> list[int]:
 
 
 def _runtimes(model_class: Any, backbone: str, folder: Path) -> dict[str, Any]:
+    import torch
     from sentence_transformers import export_dynamic_quantized_onnx_model
 
     model_class(backbone).save(str(folder))
     onnx, level = (
         model_class(str(folder), backend="onnx"),
-        "avx512_vnni" if "avx512_vnni" in Path("/proc/cpuinfo").read_text() else "avx2",
+        "avx512_vnni" if torch.cpu.get_capabilities().get("avx512_vnni") else "avx2",
     )
     export_dynamic_quantized_onnx_model(onnx, level, str(folder), file_suffix="int8")
     return {
@@ -90,6 +91,16 @@ def sentence_transformers(backbone: str, pairs: list[list[str]]) -> dict[str, fl
         sides = [text for pair in pairs for text in pair]
         runs |= {f"bi-encoder, {runtime}": partial(model.encode, sides) for runtime, model in bi.items()}
         return fastest(dict(runs))
+
+
+def reader(name: str, pairs: list[list[str]]) -> dict[str, float]:
+    """Seconds for a pretrained cross-encoder to read the pairs in both orders, on each runtime."""
+    from sentence_transformers import CrossEncoder
+
+    with TemporaryDirectory() as folder:
+        both = [*pairs, *(pair[::-1] for pair in pairs)]
+        runtimes = _runtimes(CrossEncoder, name, Path(folder))
+        return fastest({runtime: partial(model.predict, both) for runtime, model in runtimes.items()})
 
 
 def _cosine_peer(

@@ -123,7 +123,7 @@ def in_batches(bench: Bench, name: str) -> float:
 def calibration(bench: Bench, name: str) -> float:
     """The expected calibration error of the links that are made, over ten bins."""
     tables = Linked.read(_folder(bench, name))
-    links = Matcher.from_pretrained(ENGLISH).link(tables.left, tables.right)
+    links = Matcher.from_pretrained(ENGLISH, dtype="int8").link(tables.left, tables.right)
     is_right = [link in tables.links for link in zip(links["left_id"], links["right_id"], strict=True)]
     said = links["probability"].to_numpy()
     return calibration_error(calibration_bins(said), said - is_right, np.ones(len(said)))

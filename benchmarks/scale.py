@@ -1,7 +1,11 @@
 """Search and deduplication over large collections. Run it on an idle machine."""
 
+import json
+import subprocess
+import time
 from functools import partial
 from operator import methodcaller
+from pathlib import Path
 from statistics import median
 from typing import Any
 
@@ -10,16 +14,18 @@ import pandas
 
 from likewise import Index, Matcher
 from likewise.evaluation.metrics import Answers
+from likewise.matcher import matcher_for
 
 from .harness import Bench
-from .made_up import MadeUp, write_csv
+from .known_tables import Clustered, pair_count, read_rows
+from .made_up import MadeUp, made_up_people, write_csv
 from .other_tools import run_elsewhere
 from .speed import anew, folders_of
 from .splits import Task
 from .timing import command_run, fastest
 from .yes_no import mean_metrics
 
-COLLECTION, QUERIES, DEDUPED = 5000, 50, 10_000
+COLLECTION, QUERIES, DEDUPED, ADDED = 5000, 50, 10_000, 1000
 
 
 def _collection(task: Task) -> tuple[list[str], list[str]]:
@@ -58,18 +64,27 @@ def _f1(said: np.ndarray, task: Task) -> float:
 def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
     """Seconds for training texts, and the F1 with which the test pairs share a cluster."""
     texts, figures = list(dict.fromkeys(task.train.all_texts))[:DEDUPED], {}
-    job = {"texts": texts, "dev": task.dev.all_texts, "labels": task.dev.labels[:, 0].tolist()}
-    for tool in ("paraphrase_mining", "semhash"):
-        figures[tool] = run_elsewhere(bench.args.peers, tool, backbone=task.backbone, test=task.test.all_texts, **job)
-    figures["semhash"]["f1"] = _f1(np.array(figures["semhash"].pop("together")), task)
-    for name, quick in (("int8", False), ("student int8", False), ("student int8", True), ("one-layer int8", True)):
-        matcher = Matcher.from_pretrained(folders_of(bench, task)[name])
-        clusters = matcher.dedupe(task.test.all_texts, quick=quick)
-        timed = partial(anew, matcher, methodcaller("dedupe", texts, quick=quick))
-        figures[name + ", quick" * quick] = fastest({"seconds": timed}) | {
-            "f1": _f1(clusters[::2] == clusters[1::2], task)
-        }
+    figures["paraphrase_mining"] = run_elsewhere(
+        bench.args.peers, "paraphrase_mining", backbone=task.backbone, texts=texts
+    )
+    matchers = {
+        "starter": matcher_for(None, texts),
+        "starter, fast": matcher_for(None, texts, fast=True),
+        "starter, float32": Matcher.from_pretrained(task.backbone).without_reader(),
+        **{name: Matcher.from_pretrained(folders_of(bench, task)[name]) for name in ("int8", "student int8")},
+    }
+    for name, quick in (*((name, False) for name in matchers), ("student int8", True)):
+        clusters = matchers[name].dedupe(task.test.all_texts, quick=quick)
+        timed = fastest({"seconds": partial(anew, matchers[name], methodcaller("dedupe", texts, quick=quick))}, 1)
+        figures[name + ", quick" * quick] = timed | {"f1": _f1(clusters[::2] == clusters[1::2], task)}
     return figures
+
+
+def semhash(bench: Bench, task: Task) -> dict[str, float]:
+    texts, labels = list(dict.fromkeys(task.train.all_texts))[:DEDUPED], task.dev.labels[:, 0].tolist()
+    job = {"texts": texts, "dev": task.dev.all_texts, "labels": labels, "test": task.test.all_texts}
+    found = run_elsewhere(bench.args.peers, "semhash", backbone=task.backbone, **job)
+    return {"seconds": found["seconds"], "f1": _f1(np.array(found["together"]), task)}
 
 
 def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
@@ -85,13 +100,47 @@ def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
     return figures
 
 
+def _people(bench: Bench, count: int) -> tuple[Clustered, Path]:
+    rows, truth = made_up_people(read_rows(bench.data / "tables/people/table.csv"), count)
+    file = write_csv(bench.work / "scratch/many-people/table.csv", list(rows[0]), (list(row.values()) for row in rows))
+    return Clustered([], list(map(str, truth))), file
+
+
+def people(bench: Bench, count: int) -> dict[str, Any]:
+    known, file = _people(bench, count)
+    output, start = file.with_name("clusters.csv"), time.perf_counter()
+    command = [bench.args.peers, "-m", "benchmarks.splink_peer", file.parent, file.with_name("splink.json")]
+    theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    theirs |= {"seconds": time.perf_counter() - start, "f1": known.f1(json.loads(command[-1].read_bytes())[0])}
+    ours = command_run("dedupe", file, "--output", output, "--overwrite")
+    return {"likewise": ours | {"f1": known.f1(pandas.read_csv(output)["cluster"].tolist())}, "Splink": theirs}
+
+
+def adding(bench: Bench, count: int) -> dict[str, float]:
+    """A batch of people is added to so many saved ones. F1 is of the pairs that have a new row."""
+    known, file = _people(bench, count + ADDED)
+    table, saved = pandas.read_csv(file, dtype=str), file.with_name("saved")
+    figures, numbers = {}, []
+    for rows, flags in ((table[:count], ["--save", saved]), (table[count:], ["--against", saved, "--add"])):
+        rows.to_csv(file, index=False)
+        figures = command_run("dedupe", file, *flags, "--output", file.with_name("clusters.csv"), "--overwrite")
+        numbers += pandas.read_csv(file.with_name("clusters.csv"))["cluster"].tolist()
+    labellings = numbers, known.truth, list(zip(numbers, known.truth, strict=True))
+    said, true, both = (pair_count(each) - pair_count(each[:count]) for each in labellings)
+    return figures | {"f1": 2 * both / (said + true)}
+
+
 def main() -> None:
     bench = Bench("scale", __doc__)
     quora = bench.tasks["quora"]
     for task in (quora, bench.tasks["sohu"]):
         bench.measure(f"{task.name}/search quality", search_quality, bench, task)
-    for figure in (search_time, dedupe):
+    for figure in (search_time, dedupe, semhash):
         bench.measure(figure.__name__, figure, bench, quora)
+    for count in (10_000, 50_000):
+        bench.measure(f"adding/{count}", adding, bench, count)
+    for count in (100_000, 1_000_000):
+        bench.measure(f"people/{count}", people, bench, count)
     for job in ("index", "dedupe"):
         for count in (100_000, 1_000_000):
             bench.measure(f"growth/{job}/{count}", growth, bench, quora, job, count)

@@ -2,26 +2,32 @@
 
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import torch
+
 import likewise
 from likewise import Matcher
+from likewise.data.pairs import TextPair
+from likewise.matcher import matcher_for
+from likewise.scoring.starter import ENGLISH_READER
 from likewise.training.workflows.train import train
 
 from . import peer
 from .accuracy import FIRST_RATE
 from .harness import Bench
+from .made_up import write_csv
 from .other_tools import run_elsewhere
 from .splits import Task
 from .timing import fastest, in_new_process
 from .yes_no import mean_metrics
 
 PEER_BI = "OnlineContrastiveLoss"
-_TIMED_PAIRS = 1000
-_STUDENTS: dict[str, Any] = {"student": {}, "one-layer": {"layers": 1, "width": 0.17}}
+_TIMED_PAIRS, _PAIRS_READ = 1000, 200
 
 
 def training(bench: Bench, task: Task) -> dict[str, Any]:
@@ -36,10 +42,12 @@ def training(bench: Bench, task: Task) -> dict[str, Any]:
     return {name: own | {"ratio": figures["peer"]["seconds"] / own["seconds"]} for name, own in figures.items()}
 
 
-def student(bench: Bench, task: Task, name: str = "student") -> Path:
-    folder = bench.work / f"{task.name}-{name}"
+def student(bench: Bench, task: Task) -> Path:
+    folder = bench.work / f"{task.name}-student"
     if not folder.exists():
-        likewise.distill(bench.model(task), task.train, folder, dev=task.dev, resume=True, **_STUDENTS[name])
+        start = time.perf_counter()
+        likewise.distill(bench.model(task), task.train, folder, dev=task.dev, resume=True)
+        (bench.work / "distill-seconds").write_text(str(time.perf_counter() - start))
     return folder
 
 
@@ -51,9 +59,8 @@ def int8(folder: Path) -> Path:
 
 
 def folders_of(bench: Bench, task: Task) -> dict[str, Path]:
-    default, small, smallest = bench.model(task), student(bench, task), student(bench, task, "one-layer")
-    exports = {"int8": int8(default), "student int8": int8(small), "one-layer int8": int8(smallest)}
-    return {"default": default, "student": small} | exports
+    default, small = bench.model(task), student(bench, task)
+    return {"default": default, "student": small, "int8": int8(default), "student int8": int8(small)}
 
 
 def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
@@ -62,42 +69,81 @@ def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
     for name, folder in folders.items():
         megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
         figures[name] = {"f1": mean_metrics(answers[name], task.test.labels)["f1"], "megabytes": megabytes}
+    figures["student"]["seconds to make"] = float((bench.work / "distill-seconds").read_text())
     for name, original in {"int8": "default", "student int8": "student"}.items():
         figures[name]["decisions_changed"] = (answers[original].verdicts != answers[name].verdicts).mean()
     return figures
 
 
 def anew(matcher: Matcher, run: Callable[[Matcher], object]) -> None:
-    """Texts that were read in the last round would be found in a cache."""
+    """Texts and readings of the last round would be found in a cache."""
     if reader := matcher.scorer.encoder.backend.detail_reader:
         reader.parse_short.cache_clear()
         reader.parse_long.cache_clear()
+    for stage in getattr(matcher.scorer, "stages", ()):
+        stage._readings.clear()
     run(matcher)
 
 
+def _rates(matchers: dict[str, Matcher], pairs: list[TextPair]) -> dict[str, float]:
+    runs = {name: partial(anew, matcher, lambda each: each.predict(pairs)) for name, matcher in matchers.items()}
+    return {name: len(pairs) / seconds for name, seconds in fastest(dict(runs), rounds=2).items()}
+
+
 def prediction(bench: Bench, task: Task) -> dict[str, Any]:
-    """Pairs a second."""
+    """Pairs a second. They are too few for worker processes to start."""
     pairs, folders = task.test.texts[:_TIMED_PAIRS], folders_of(bench, task)
     matchers = {name: Matcher.from_pretrained(folder) for name, folder in folders.items()}
-    matchers["bf16"] = Matcher.from_pretrained(folders["default"], dtype="bfloat16")
+    matchers |= {
+        f"starter{', fast' * fast}": matcher_for(None, task.test.all_texts, fast=fast) for fast in (False, True)
+    }
     theirs = run_elsewhere(bench.args.peers, "sentence_transformers", backbone=task.backbone, pairs=pairs)
-    runs = {name: partial(anew, matcher, lambda each: each.predict(pairs)) for name, matcher in matchers.items()}
-    sides = {"ours": fastest(dict(runs), rounds=3), "peer": theirs}
-    return {side: {name: len(pairs) / own for name, own in seconds.items()} for side, seconds in sides.items()}
+    reading = run_elsewhere(bench.args.peers, "reader", name=ENGLISH_READER, pairs=pairs[:_PAIRS_READ])
+    return {
+        "ours": _rates(matchers, pairs),
+        "peer": {name: len(pairs) / seconds for name, seconds in theirs.items()},
+        "peer's reader": {name: _PAIRS_READ / seconds for name, seconds in reading.items()},
+    }
+
+
+def _on_cores(folder: Path, pairs: list[TextPair], cores: int, has_workers: bool) -> dict[str, float]:
+    """The first third of the pairs starts any workers, and the rest is timed."""
+    torch.set_num_threads(cores)
+    matcher, third = Matcher.from_pretrained(folder), len(pairs) // 3
+    run = matcher.predict if has_workers else matcher.scorer.score
+    run(pairs[:third])
+    start, own = time.perf_counter(), time.process_time()
+    run(pairs[third:])
+    return {"seconds": time.perf_counter() - start, "own seconds": time.process_time() - own}
+
+
+def cores(bench: Bench, task: Task) -> dict[str, float]:
+    """Pairs a second for the int8 student, and the share of one core's work that stays in the calling process."""
+    folder, pairs, threads = int8(student(bench, task)), task.all_training_pairs.texts, torch.get_num_threads()
+    ways = {"one core": (1, False), "threads": (threads, False), "processes": (threads, True)}
+    found = {name: _on_cores(folder, pairs, *way) for name, way in ways.items()}
+    rates = {name: (len(pairs) - len(pairs) // 3) / own["seconds"] for name, own in found.items()}
+    return rates | {"serial share": found["processes"]["own seconds"] / found["one core"]["seconds"]}
 
 
 def start_up(bench: Bench, task: Task) -> dict[str, float]:
-    first_answer = (
-        f"import likewise; likewise.Matcher.from_pretrained({str(int8(bench.model(task)))!r}).predict(('a', 'b'))"
-    )
-    commands = {"help": ["-m", "likewise", "--help"], "export": ["-c", first_answer], "torch": ["-c", "import torch"]}
+    """The starter's pair is one that its reader reads."""
+    pair = write_csv(bench.work / "scratch/pair.csv", ["text_a", "text_b"], [("How old is it?", "What is its age?")])
+    predict = ["-m", "likewise", "predict"]
+    commands: dict[str, list[Any]] = {
+        "help": ["-m", "likewise", "--help"],
+        "export": [*predict, int8(bench.model(task)), pair],
+        "starter, fast": [*predict, pair, "--fast"],
+        "starter": [*predict, pair],
+        "torch": ["-c", "import torch"],
+    }
     run = partial(subprocess.run, check=True, capture_output=True)
-    return fastest({name: partial(run, [sys.executable, *command]) for name, command in commands.items()}, rounds=3)
+    return fastest({name: partial(run, [sys.executable, *command]) for name, command in commands.items()}, rounds=4)
 
 
 def main() -> None:
-    bench = Bench("speed", __doc__)
-    for figure in (accuracy, start_up, prediction, training):
+    bench = Bench("speed", __doc__, avx2="keep the figures apart, as those of a run under hide_avx512.c")
+    for figure in (accuracy, start_up, prediction, cores, training):
         bench.measure(figure.__name__, figure, bench, bench.tasks["quora"])
 
 

@@ -5,12 +5,15 @@ It writes the clusters or links at a probability of 0.5. With `--all` it writes 
 
 import json
 import sys
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas
 import splink.comparison_library as compare
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
+
+from .timing import peak_gb
 
 THRESHOLDS = (0.5, 0.01, 0.03, 0.1, 0.2, 0.35, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 
@@ -31,7 +34,7 @@ def _by_frequency(column: str) -> Any:
 def _setups() -> dict[str, Setup]:
     names = [compare.NameComparison("given_name"), compare.NameComparison("surname")]
     born = compare.DateOfBirthComparison("date_of_birth", input_is_string=True, datetime_format="%Y%m%d")
-    return {
+    setups = {
         "people": Setup(
             [
                 *map(compare.NameComparison, ("first_name", "surname")),
@@ -66,6 +69,11 @@ def _setups() -> dict[str, Setup]:
             [["phone"], ["address"]],
         ),
     }
+    # In a large table one name is shared by thousands, so its guide blocks on two columns at once.
+    twos = [
+        [*two] for two in combinations(("first_name", "surname", "dob", "city"), 2) if two != ("first_name", "city")
+    ]
+    return setups | {"many-people": setups["people"]._replace(blocking=[*twos, ["email"]])}
 
 
 def _cleaned(file: Path) -> pandas.DataFrame:
@@ -109,6 +117,7 @@ def main(folder: Path, output: Path, thresholds: tuple[float, ...]) -> None:
         else:
             results.append(_one_to_one(scored.as_pandas_dataframe().query("match_probability >= @threshold")))
     output.write_text(json.dumps(results))
+    print(json.dumps({"peak_gb": peak_gb()}))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The starter with no labels, on other people's pairs. Each set is scored by a prior that was fitted without it."""
 
+import json
 import time
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,8 +10,10 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from likewise import Matcher
 from likewise.evaluation.metrics import Answers
+from likewise.matcher import matcher_for
 from likewise.rules.details import PRIORS
 from likewise.scoring.starter import ENGLISH, MULTILINGUAL
+from likewise.scoring.starter.building import PRIOR
 from tools.make_starter_prior import UNEARNED, cascade_logits, first_logits, fit
 
 from .harness import Bench
@@ -76,13 +79,27 @@ def rules(bench: Bench) -> dict[str, dict[str, float]]:
 def on_quora(bench: Bench, fast: bool) -> dict[str, float]:
     """All test pairs, as `predict` with no model scores them."""
     pairs = bench.tasks["quora"].test
-    result = Matcher.from_pretrained(ENGLISH, fast=fast).adapted(pairs=pairs.texts).predict(pairs.texts)
+    result = matcher_for(None, pairs.all_texts, fast=fast).adapted(pairs=pairs.texts).predict(pairs.texts)
     return mean_metrics(Answers(result.probabilities, result.matches, result.matches), pairs.labels)
 
 
-def cost(bench: Bench, encoder: str, name: str) -> dict[str, float]:
+def in_int8(bench: Bench, names: Collection[str]) -> dict[str, float]:
+    """What the first stage's mean AUC and balanced accuracy gain in int8. The other figures have it in float32."""
+    encoder, figures = ENGLISH if names is ENGLISH_SETS else MULTILINGUAL, []
+    evidence = evidence_of(bench.data, bench.work, encoder)
+    prior, int8 = json.loads(PRIOR.read_bytes())[encoder], Matcher.from_pretrained(encoder, fast=True).scorer
+    for scored in (
+        {name: first_logits(prior, evidence[name]) for name in names},
+        {name: int8.score(sample_of(bench.data, name).texts).logits[:, 0] for name in names},
+    ):
+        figures.append(np.mean([[*each.values()] for each in _figures(evidence, scored).values()], axis=0))
+    return dict(zip(("auc", "balanced accuracy"), figures[1] - figures[0], strict=True))
+
+
+def cost(bench: Bench, name: str) -> dict[str, float]:
     """Pairs a second, once the models are loaded."""
-    pairs, starter, rates = sample_of(bench.data, name).texts, Matcher.from_pretrained(encoder), {}
+    pairs, rates = sample_of(bench.data, name).texts, {}
+    starter = matcher_for(None, (text for pair in pairs for text in pair))
     for title, matcher in (("fast", starter.without_reader()), ("starter", starter)):
         matcher.predict(pairs[-20:])
         start = time.perf_counter()
@@ -98,8 +115,9 @@ def main() -> None:
     bench.measure("rules", rules, bench)
     for fast in (True, False):
         bench.measure(f"quora/{'fast' if fast else 'starter'}", on_quora, bench, fast)
-    bench.measure("cost/english", cost, bench, ENGLISH, "Quora")
-    bench.measure("cost/other languages", cost, bench, MULTILINGUAL, "LCQMC")
+    bench.measure("cost/other languages", cost, bench, "LCQMC")
+    for title, names in {"english": ENGLISH_SETS, "other languages": OTHER_SETS}.items():
+        bench.measure(f"int8/{title}", in_int8, bench, names)
 
 
 if __name__ == "__main__":

@@ -24,14 +24,14 @@ def fastest(runs: dict[str, Callable[[], object]], rounds: int = 2) -> dict[str,
     return seconds
 
 
-def _peak_gb() -> float:
+def peak_gb() -> float:
     # Not getrusage: its peak starts from that of the parent.
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     return int(kilobytes) * 1024 / 1e9
 
 
 def _measured(run: Callable[[], object]) -> dict[str, float]:
-    return fastest({"seconds": run}, rounds=1) | {"peak_gb": _peak_gb()}
+    return fastest({"seconds": run}, rounds=1) | {"peak_gb": peak_gb()}
 
 
 def in_new_process(run: Any) -> dict[str, float]:
@@ -81,7 +81,7 @@ def _run_command(call: str) -> None:
     try:
         main()
     finally:
-        print("\n" + json.dumps(figures | {"peak_gb": _peak_gb()}))
+        print("\n" + json.dumps(figures | {"peak_gb": peak_gb()}))
 
 
 if __name__ == "__main__":

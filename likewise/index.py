@@ -203,8 +203,10 @@ class Index:
 
 def save_clusters(matcher: Matcher, run: "Matching", numbers: np.ndarray, folder: PathLike, overwrite: bool) -> None:
     """An index of a deduped table's rows and their clusters, whose model keeps what the run learnt."""
+    from .records.neighbourhood import Neighbourhood
     from .records.saved_clusters import entries_for
 
     index = Index(matcher.adapted(run.records.main).with_learnt(run))
     index.rows.add(entries_for(run.tables[0], run, numbers, {}), index.vectoriser)
+    Neighbourhood(index.collection)
     index.save(folder, overwrite)

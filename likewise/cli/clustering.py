@@ -12,8 +12,10 @@ from ..data.answers import read_answers
 from ..data.record_sets import RecordSet, fields_alone, held_whole
 from ..data.records import Records, id_key
 from ..index import Index, save_clusters
+from ..records.field_types import FieldType
 from ..records.matching import Clusters, Matching
 from ..records.merging import merged_columns, merged_rows
+from ..records.neighbourhood import Neighbourhood
 from ..records.running import Request
 from ..records.saved_clusters import SavedClusters, entries_for, lowest_numbers
 from ..storage.layouts import INDEX
@@ -104,6 +106,14 @@ def _answers_among(saved: SavedClusters, every: RecordSet, labels: Any) -> dict[
     return dict.fromkeys(saved.apart, False) | read_answers(labels, [every])
 
 
+def _saved_rows(index: Index, neighbourhood: Neighbourhood, new: RecordSet, needs_all: bool) -> SavedClusters:
+    if needs_all:
+        return SavedClusters([entry for _, entry in index.collection.entries()], str(index.rows.home))
+    learnt, records = index.matcher.learnt, list(zip(*new.fields.values(), strict=True))
+    texts = new.texts if learnt is None or FieldType.TEXT in learnt.types.values() else []
+    return SavedClusters(neighbourhood.around(records, new.ids, texts, index.vectoriser), str(index.rows.home))
+
+
 def add_file(
     index: Index, source: Any, destination: Destination, request: Request, labels: Any, merged: str | None
 ) -> None:
@@ -112,15 +122,17 @@ def add_file(
         folder_output(str(index.rows.home), [INDEX], overwrite=True, wait=True),
         _opened(source, destination, request, labels, merged, with_ids=True) as (records, write, write_merged),
     ):
-        saved = SavedClusters([entry for _, entry in index.collection.entries()], str(index.rows.home))
-        every, rows = saved.with_rows(held_whole(records))
+        new, neighbourhood = held_whole(records), Neighbourhood(index.collection)
+        # Answers may name any row, and the merged records are made of all.
+        saved = _saved_rows(index, neighbourhood, new, needs_all=labels is not None or bool(merged))
+        every, rows = saved.with_rows(new, index.collection.free_ids())
         answers, settled = _answers_among(saved, every, labels), len(saved.numbers)
         run = replace(request, learnt=index.matcher.learnt, settled=settled).start(
             index.matcher.scorer, [every], [*answers]
         )
         run.learn(answers)
         clusters = run.clusters(saved.current_numbers())
-        numbers, merges = saved.renumbered(clusters.numbers)
+        numbers, merges = saved.renumbered(clusters.numbers, neighbourhood.next_number)
         added = list(_added_cells(run, clusters, every.texts, every.ids))
         cells = ([numbers[row], *added[row][1:], " ".join(map(str, merges.get(row, ()))) or None] for row in rows)
         extended = ([*each.row.cells, *own] for each, own in zip(records, cells, strict=True))

@@ -1,9 +1,10 @@
 """Blocking: the pairs of records that are worth comparing. It knows nothing of what the records hold."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from ..arrays import sorted_distinct
 from ..inputs.ragged import spans
 from ..search import vectors
 from . import tfidf
@@ -13,27 +14,43 @@ NEIGHBOURS_BESIDE_TEXT = 2
 # A value that more records share gives too many pairs, and says too little of each.
 _LARGEST_BLOCK = 8
 
+# Gives, for the records that ask, pairs of one of them and one that could match it.
+Finder = Callable[[np.ndarray], np.ndarray]
+
 
 def distinct(found: Iterable[np.ndarray], record_count: int) -> np.ndarray:
     """Each pair once, with the lower number first, in order."""
     pairs = np.sort(np.concatenate([np.empty((0, 2), dtype=np.int64), *found]), axis=1)
-    keys = np.unique(pairs[pairs[:, 0] != pairs[:, 1]] @ [record_count, 1])
+    keys = sorted_distinct(pairs[pairs[:, 0] != pairs[:, 1]] @ [record_count, 1])
     return np.column_stack(np.divmod(keys, max(1, record_count)))
 
 
-def by_terms(terms: tfidf.Matrix, asking: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-    queries, known = tfidf.nearest(terms[asking], terms[among], count).T
-    return np.column_stack([asking[queries], among[known]])
+def by_terms(terms: tfidf.Matrix, among: np.ndarray, count: int) -> Finder:
+    postings = tfidf.postings_of(terms if len(among) == terms.shape[0] else terms[among])
+
+    def find(asking: np.ndarray) -> np.ndarray:
+        queries, known = tfidf.nearest_among(terms[asking], postings, count).T
+        return np.column_stack([asking[queries], among[known]])
+
+    return find
 
 
-def by_vectors(encoded: np.ndarray, asking: np.ndarray, among: np.ndarray, count: int) -> np.ndarray:
-    places = vectors.nearest(encoded[among], encoded[asking], count)[0]
-    return np.column_stack([asking.repeat(places.shape[1]), among[places.ravel()]])
+def by_vectors(encoded: np.ndarray, among: np.ndarray, count: int) -> Finder:
+    def find(asking: np.ndarray) -> np.ndarray:
+        places = vectors.nearest(encoded[among], encoded[asking], count)[0]
+        return np.column_stack([asking.repeat(places.shape[1]), among[places.ravel()]])
+
+    return find
 
 
-def by_equal_value(codes: np.ndarray, asking: np.ndarray, among: np.ndarray) -> np.ndarray:
+def by_equal_value(codes: np.ndarray, among: np.ndarray) -> Finder:
     """The pairs that share a rare value."""
     known = among[codes[among].argsort(kind="stable")]
-    starts, ends = (np.searchsorted(codes[known], codes[asking], side) for side in ("left", "right"))
-    sizes = (ends - starts) * ((ends - starts <= _LARGEST_BLOCK) & (codes[asking] >= 0))
-    return np.column_stack([asking.repeat(sizes), known[spans(starts, sizes)]])
+    ordered = codes[known]
+
+    def find(asking: np.ndarray) -> np.ndarray:
+        starts, ends = (np.searchsorted(ordered, codes[asking], side) for side in ("left", "right"))
+        sizes = (ends - starts) * ((ends - starts <= _LARGEST_BLOCK) & (codes[asking] >= 0))
+        return np.column_stack([asking.repeat(sizes), known[spans(starts, sizes)]])
+
+    return find

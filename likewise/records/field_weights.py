@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import sigmoid
+from ..arrays import sigmoid, sorted_distinct
 from .comparisons import COMPARISONS, Level
 from .distinct import DistinctRecords
 from .field_types import FieldType
@@ -62,8 +62,10 @@ def _falling(ratios: np.ndarray, masses: np.ndarray) -> np.ndarray:
 def _random_pairs(records: DistinctRecords, candidates: np.ndarray) -> np.ndarray:
     generator = np.random.default_rng(0)
     pairs = np.sort(np.column_stack([generator.choice(side, _RANDOM_PAIRS) for side in records.sides]), axis=1)
-    keys = np.setdiff1d(pairs[pairs[:, 0] != pairs[:, 1]] @ [len(records), 1], candidates @ [len(records), 1])
-    return np.column_stack(np.divmod(keys, len(records)))
+    keys = sorted_distinct(pairs[pairs[:, 0] != pairs[:, 1]] @ [len(records), 1])
+    return np.column_stack(
+        np.divmod(keys[~np.isin(keys, candidates @ [len(records), 1], assume_unique=True)], len(records))
+    )
 
 
 class FieldWeights:
@@ -82,6 +84,7 @@ class FieldWeights:
         main: np.ndarray | None,
         is_text: bool,
         earlier: Mapping[str, Any],
+        not_asking: int,
     ) -> None:
         self.records, self.has_main = records, main is not None
         self.has_lookalikes = len(records.fields) > 1 and not is_text
@@ -97,19 +100,19 @@ class FieldWeights:
         self.weights, self._equal_by_chance = np.zeros((len(assumed), _LEVELS)), np.ones(len(assumed))
         if not len(assumed):
             return
+        # The candidates stand for all pairs but those of two records that didn't look for partners.
+        pair_count = records.pair_count - not_asking * (not_asking - 1) // 2
         # Beside a main field, a pair is measured against the other candidates, and else against all other pairs.
         unseen = np.zeros((len(assumed), _LEVELS))
-        if main is None and len(pairs) < records.pair_count and len(sample := _random_pairs(records, pairs)):
-            unseen = _counts(
-                records.levels(sample), np.full(len(sample), (records.pair_count - len(pairs)) / len(sample))
-            )
+        if main is None and len(pairs) < pair_count and len(sample := _random_pairs(records, pairs)):
+            unseen = _counts(records.levels(sample), np.full(len(sample), (pair_count - len(pairs)) / len(sample)))
         matching = np.zeros(len(pairs)) if main is None else sigmoid(main)
-        expected, lookalikes = len(records.sides[0]) / 2, 0.0
+        expected, lookalikes = max(1, len(records.sides[0]) - not_asking) / 2, 0.0
         for _ in range(_MOST_ROUNDS if main is None else _ROUNDS_BESIDE_MAIN):
             # One pair is taken off the counts of unequal codes, so that in a small table it can't vouch for itself.
             among_matches = (_counts(levels, matching) - (self._serial_chances > 0)).clip(0)
             self._maximise(assumed[:, 0] + among_matches, assumed[:, 1] + unseen + _counts(levels, 1 - matching))
-            self._prior_odds = np.log(expected / max(records.pair_count, expected))
+            self._prior_odds = np.log(expected / max(pair_count, expected))
             against_chance, against_lookalike = self._hypotheses(pairs, levels, main)
             odds = np.stack([np.zeros(len(pairs)), -against_chance.logits, -against_lookalike.logits])
             matching, _, alike = np.exp(odds - np.logaddexp.reduce(odds))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -31,6 +31,9 @@ _IDENTIFYING = (FieldType.PERSON, FieldType.ADDRESS, FieldType.PHONE, FieldType.
 # A pair that is already this unlikely is not read for conflicts, or by a trained model.
 _LEAST_LOGIT_READ = -3.0
 _SUREST_MODEL_LOGIT = 8.0
+# In a table of more records, a candidate whose logit is this far below even odds is not held.
+_ASKING_AT_ONCE = 25_000
+_HOPELESS = -7.0
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,7 @@ class RecordJudge:
     Attributes:
         pairs: the candidates, each with the lower number first, in order.
         evidence: theirs.
+        dropped: for each record, how many of its candidates were too unlikely to be held.
     """
 
     def __init__(self, records: DistinctRecords, job: Job, known: np.ndarray) -> None:
@@ -101,10 +105,16 @@ class RecordJudge:
         self.texts = self._text_judge(job.load(records.main), records.main, job.threshold) if self.is_text else None
         self.names = NameSimilarity(records, self._name_vectors()) if main and not self.is_text else None
         asking = np.intersect1d(records.sides[0], records.of_row[job.settled :])
-        self.pairs = candidates.distinct([self.candidates(asking, records.sides[1]), known], len(records))
         self._name_evidence: NameEvidence | None = None
         self.field_weights: FieldWeights | None = None
         self._rivals: Rivals | None = None
+        self.dropped = np.zeros(len(records), dtype=int)
+        self._not_asking = len(records.sides[0]) - len(asking)
+        if records.is_one_table and not (self.texts or job.trained) and len(asking) > _ASKING_AT_ONCE:
+            found = self._likely_candidates(asking)
+        else:
+            found = self.candidates(asking, records.sides[1])
+        self.pairs = candidates.distinct([found, known], len(records))
         self.evidence = self.weigh(self.pairs)
         if self.names and not records.is_one_table and job.threshold is None:
             threshold = threshold_for_best_f1(sigmoid(sum(self.evidence.shares.values(), np.zeros(len(self.pairs)))))
@@ -141,23 +151,38 @@ class RecordJudge:
         values = zip(*columns, self.records.of(self.records.schema.unpaired), strict=True)
         return tfidf.character_vectors([normalising.words(" ".join(parts)) for parts in values])
 
+    def _finders(self, among: np.ndarray) -> list[candidates.Finder]:
+        records, finders = self.records, list[candidates.Finder]()
+        count = candidates.NEIGHBOURS * (1 + records.is_one_table)
+        if self.texts:
+            finders.append(partial(self.texts.promising_pairs, among=among, is_quick=self.job.quick))
+            # The model reads each of these, so only the closest by their other fields join those of the text.
+            count = candidates.NEIGHBOURS_BESIDE_TEXT * (bool(records.others) or not records.is_one_table)
+        if self.names:
+            finders.append(candidates.by_terms(self.names.characters, among, count))
+            if self.names.vectors is not None:
+                finders.append(candidates.by_vectors(self.names.vectors, among, count // 2))
+        if count and (records.others or not self.names or self.names.context is not self.names.characters):
+            finders.append(candidates.by_terms(self._whole_vectors, among, count))
+        return finders + [candidates.by_equal_value(each.codes, among) for each in records.others if not self.texts]
+
     def candidates(self, asking: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Pairs that may match, of a record of `asking` and one of `among`."""
-        records, found = self.records, []
-        for one, other in [(asking, among), (among, asking)][: 2 - records.is_one_table]:
-            count = candidates.NEIGHBOURS * (1 + records.is_one_table)
-            if self.texts:
-                found.append(self.texts.promising_pairs(one, other, self.job.quick))
-                # The model reads each of these, so only the closest by their other fields join those of the text.
-                count = candidates.NEIGHBOURS_BESIDE_TEXT * (bool(records.others) or not records.is_one_table)
-            if self.names:
-                found.append(candidates.by_terms(self.names.characters, one, other, count))
-                if self.names.vectors is not None:
-                    found.append(candidates.by_vectors(self.names.vectors, one, other, count // 2))
-            if count and (records.others or not self.names or self.names.context is not self.names.characters):
-                found.append(candidates.by_terms(self._whole_vectors, one, other, count))
-        found += [candidates.by_equal_value(each.codes, asking, among) for each in records.others if not self.texts]
-        return candidates.distinct(found, len(records))
+        sides = [(asking, among), (among, asking)][: 2 - self.records.is_one_table]
+        return candidates.distinct(
+            (find(one) for one, other in sides for find in self._finders(other)), len(self.records)
+        )
+
+    def _likely_candidates(self, asking: np.ndarray) -> np.ndarray:
+        """For a large table: the judge is fitted to a random part's candidates, and hopeless pairs are not held."""
+        count, finders, kept = len(self.records), self._finders(self.records.sides[1]), []
+        for part in np.array_split(np.random.default_rng(0).permutation(asking), -(-len(asking) // _ASKING_AT_ONCE)):
+            self._not_asking = count - len(part)
+            pairs = candidates.distinct((find(np.sort(part)) for find in finders), count)
+            is_likely = sum(self.weigh(pairs).shares.values(), np.zeros(len(pairs))) > min(self._cut, 0) + _HOPELESS
+            self.dropped += np.bincount(pairs[~is_likely].ravel(), minlength=count)
+            kept.append(pairs[is_likely])
+        return np.concatenate(kept)
 
     def _of_main(self, pairs: np.ndarray) -> Evidence:
         main, cuts = self.records.schema.main, np.full(len(pairs), self._cut)
@@ -177,7 +202,7 @@ class RecordJudge:
         main, levels = sum(shares.values(), np.zeros(len(pairs))) if shares else None, self.records.levels(pairs)
         earlier = self.job.learnt.counts if self.job.learnt else {}
         self.field_weights = self.field_weights or FieldWeights(
-            self.records, pairs, levels, main, self.is_text, earlier
+            self.records, pairs, levels, main, self.is_text, earlier, self._not_asking
         )
         base, fields = self.field_weights.shares(pairs, levels, main)
         shares |= {each.field.name: column for each, column in zip(self.records.others, fields.T, strict=True)}

@@ -21,7 +21,7 @@ from .schema import FieldOptions, schema_of
 
 # Only an answer is certain.
 _LEAST_DOUBT = 1e-6
-_MEMBERS_COMPARED = 16
+MEMBERS_COMPARED = 16
 _MEMBERS_COMPARED_QUICKLY = 2
 
 
@@ -142,15 +142,15 @@ class Matching:
 
     def _link_all(self, linkage: AverageLinkage, margins: np.ndarray) -> None:
         """A record whose candidates are mostly of its own cluster has seen few others, so such clusters look again."""
-        pairs, count = self.judge.pairs, len(linkage.members)
+        pairs, dropped, count = self.judge.pairs, self.judge.dropped, len(linkage.members)
         while True:
             linkage.link(pairs[margins >= 0], margins[margins >= 0])
             heads = np.array([node for node in linkage.members if node < len(self.records)], dtype=np.int64)
-            asking = np.intersect1d(linkage.crowded(pairs), heads)
+            asking = np.intersect1d(linkage.crowded(pairs, dropped), heads)
             if not len(asking) or len(linkage.members) in (1, count):
                 return
             count, pairs = len(linkage.members), self.judge.candidates(asking, np.sort(heads))
-            margins = linkage.judge(pairs)
+            margins, dropped = linkage.judge(pairs), np.zeros_like(dropped)
 
     def clusters(self, settled: Sequence[int] = ()) -> Clusters:
         """For one table. The members of a cluster match each other on average, and none was answered no.
@@ -175,7 +175,7 @@ class Matching:
             found[is_filled] = self.margins_of(pairs[is_filled], margins)
             return found
 
-        compared = _MEMBERS_COMPARED_QUICKLY if self.job.quick else _MEMBERS_COMPARED
+        compared = _MEMBERS_COMPARED_QUICKLY if self.job.quick else MEMBERS_COMPARED
         codes = np.vstack([records.binding_codes, np.full(records.binding_codes.shape[1], -1)])[record_of]
         linkage = AverageLinkage(len(record_of), judge, compared, noes, codes)
         firsts: dict[int, int] = {}

@@ -4,7 +4,7 @@ A number never changes. A row that joins several clusters takes the lowest of th
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any
 
@@ -23,6 +23,11 @@ from .matching import Matching
 CLUSTER, MERGES, APART = "(cluster)", "(merges)", "(apart from)"
 
 
+def own_fields(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that come from the user's table."""
+    return {name: value for name, value in fields.items() if name not in (CLUSTER, MERGES, APART)}
+
+
 def entries_for(table: RecordSet, run: Matching, numbers: np.ndarray, merges: Mapping[int, list[int]]) -> list[Entry]:
     """The later row of a pair that was answered no keeps the other's id."""
     fields: list[dict[str, Any]] = [
@@ -37,7 +42,7 @@ def entries_for(table: RecordSet, run: Matching, numbers: np.ndarray, merges: Ma
 
 
 class SavedClusters:
-    """`numbers` has each saved row's own number, and `apart` the pairs of rows that were answered no."""
+    """Some or all saved rows. `numbers` has each one's own number, and `apart` the pairs that were answered no."""
 
     def __init__(self, entries: Sequence[Entry], name: str) -> None:
         self.name, self.ids, self.fields = name, [each.id for each in entries], [each.fields or {} for each in entries]
@@ -63,9 +68,9 @@ class SavedClusters:
         graph = coo_array((np.ones(len(edges)), tuple(edges.T)), shape=(size, size))
         return connected_components(graph, directed=False)[1][self.numbers].tolist()
 
-    def with_rows(self, new: RecordSet) -> tuple[RecordSet, list[int]]:
+    def with_rows(self, new: RecordSet, free_ids: Iterator[int]) -> tuple[RecordSet, list[int]]:
         """The saved rows and then the new ones, and where each of `new` stands. A row that is saved stands once."""
-        columns = [name for name in self.fields[0] if name not in (CLUSTER, MERGES, APART)]
+        columns = list(own_fields(self.fields[0]))
         given = {names.plain(name): values for name, values in new.fields.items()}
         blank, present = [""] * len(new), {*map(names.plain, new.columns), *given}
         if missing := [name for name in columns if names.plain(name) not in present]:
@@ -73,7 +78,6 @@ class SavedClusters:
                 f"{new.name} lacks the column {missing[0]!r}, which {self.name} compares. Add or rename it."
             )
         rows, ids, places = [[each.get(name) for name in columns] for each in self.fields], [*self.ids], []
-        free = (number for number in count(len(ids)) if str(number) not in self._rows)
         for own, *cells in zip(new.ids, *(given.get(names.plain(name), blank) for name in columns), strict=True):
             known = None if new.id_column is None else self._rows.get(id_key(own))
             if known is not None and rows[known] != cells:
@@ -81,16 +85,15 @@ class SavedClusters:
             places.append(len(rows) if known is None else known)
             if known is None:
                 rows.append(cells)
-                ids.append(next(free) if new.id_column is None else own)
+                ids.append(next(free_ids) if new.id_column is None else own)
         return RecordSet.of_rows(new.name, columns, rows, ids), places
 
-    def renumbered(self, clusters: np.ndarray) -> tuple[list[int], dict[int, list[int]]]:
+    def renumbered(self, clusters: np.ndarray, next_number: int) -> tuple[list[int], dict[int, list[int]]]:
         """Each row's lasting number, and by row the numbers that it merges with its own."""
         inside = defaultdict[int, dict[int, int]](dict)
         for cluster, current, number in zip(clusters.tolist(), self.current_numbers(), self.numbers, strict=False):
             inside[cluster][current] = min(number, inside[cluster].get(current, number))
-        used = [number for each in self.fields for number in (each[CLUSTER], *each.get(MERGES, ()))]
-        numbers, merges, fresh = [*self.numbers], dict[int, list[int]](), count(max(used) + 1)
+        numbers, merges, fresh = [*self.numbers], dict[int, list[int]](), count(next_number)
         for row, cluster in enumerate(clusters.tolist()[len(numbers) :], len(numbers)):
             lowest, *others = sorted(inside[cluster].values()) or [next(fresh)]
             inside[cluster] = {0: lowest}

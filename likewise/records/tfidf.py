@@ -13,20 +13,27 @@ _TEXTS_AT_ONCE = 10_000
 _PAIRS_AT_ONCE = 20_000
 _HASH_BUCKETS = 2**21
 # A term that more records hold is left out of the search for neighbours: it says little, and costs most.
-_MOST_POSTINGS = 600
+MOST_POSTINGS = 600
 _FIRST_IDEOGRAPH = 0x3040
 _ASSUMED_TEXTS = 100
 
 Matrix = Any
 
 
+def _frequencies(counts: Matrix) -> np.ndarray:
+    """How many rows hold each term. A part at a time, since counting makes a copy of twice the size."""
+    parts = np.array_split(counts.indices, 1 + counts.nnz // _HASH_BUCKETS)
+    return sum((np.bincount(part, minlength=counts.shape[1]) for part in parts), np.zeros(counts.shape[1], dtype=int))
+
+
 def _weighted(counts: Matrix) -> Matrix:
-    frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
     # As if more texts held none of the terms, so that in a tiny table a shared term still counts.
-    idf = np.log((_ASSUMED_TEXTS + counts.shape[0]) / frequencies.clip(1)).astype(np.float32)
-    counts.data = (1 + np.log(counts.data)) * idf[counts.indices]
-    lengths = np.sqrt(np.asarray(counts.multiply(counts).sum(1)).ravel())
-    counts.data /= np.repeat(lengths, np.diff(counts.indptr))
+    idf = np.log((_ASSUMED_TEXTS + counts.shape[0]) / _frequencies(counts).clip(1)).astype(np.float32)
+    for start in range(0, counts.shape[0], _TEXTS_AT_ONCE):
+        bounds = counts.indptr[start : start + _TEXTS_AT_ONCE + 1]
+        own, rows = slice(bounds[0], bounds[-1]), np.arange(len(bounds) - 1).repeat(np.diff(bounds))
+        weights = (1 + np.log(counts.data[own])) * idf[counts.indices[own]]
+        counts.data[own] = weights / np.sqrt(np.bincount(rows, weights**2))[rows]
     return counts
 
 
@@ -50,8 +57,9 @@ def _ngram_counts(texts: Sequence[str]) -> Matrix:
 def character_vectors(texts: Sequence[str]) -> Matrix:
     starts = range(0, max(1, len(texts)), _TEXTS_AT_ONCE)
     counts = sparse.vstack([_ngram_counts(texts[start : start + _TEXTS_AT_ONCE]) for start in starts], format="csr")
-    used, columns = np.unique(counts.indices, return_inverse=True)
-    return _weighted(sparse.csr_matrix((counts.data, columns, counts.indptr), shape=(len(texts), max(1, len(used)))))
+    is_used = _frequencies(counts) > 0
+    columns = (is_used.cumsum(dtype=np.int32) - 1)[counts.indices]
+    return _weighted(sparse.csr_matrix((counts.data, columns, counts.indptr), (len(texts), max(1, is_used.sum()))))
 
 
 def term_vectors(texts: Iterable[Iterable[Any]]) -> Matrix:
@@ -70,13 +78,20 @@ def cosines(vectors: Matrix, first: np.ndarray, second: np.ndarray) -> np.ndarra
     return np.concatenate([np.zeros(0, dtype=np.float32), *sums])
 
 
-def nearest(queries: Matrix, known: Matrix, count: int) -> np.ndarray:
+def postings_of(known: Matrix) -> Matrix:
+    """(terms, rows), without the terms that too many rows hold."""
+    is_kept = (_frequencies(known) <= MOST_POSTINGS)[known.indices]
+    starts = np.append(np.int32(0), is_kept.cumsum(dtype=known.indptr.dtype))[known.indptr]
+    return sparse.csr_matrix((known.data[is_kept], known.indices[is_kept], starts), known.shape).T.tocsr()
+
+
+def nearest_among(queries: Matrix, postings: Matrix, count: int) -> np.ndarray:
     """(query, known row) for the `count` rows that share most with each query."""
-    postings = known.T.tocsr()
-    lengths = np.diff(postings.indptr)
-    postings.data *= np.repeat(lengths <= _MOST_POSTINGS, lengths)
-    postings.eliminate_zeros()
     if not (postings.nnz and queries.nnz):
         return np.empty((0, 2), dtype=int)
     found = sp_matmul_topn(queries, postings, count, threshold=0.0, n_threads=thread_count()).tocoo()
     return np.column_stack([found.row, found.col]).astype(int)
+
+
+def nearest(queries: Matrix, known: Matrix, count: int) -> np.ndarray:
+    return nearest_among(queries, postings_of(known.tocsr()), count)

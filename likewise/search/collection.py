@@ -255,9 +255,12 @@ class Collection:
         with self.transaction("DEFERRED"):
             return self._unstored(self._planned(entries)[0])
 
+    def free_ids(self) -> Iterator[int]:
+        """For rows that come without one."""
+        return (position for position in count(self.next_position) if self.text_of_id(position) is None)
+
     def _insert(self, entries: Sequence[Entry]) -> dict[int, Entry]:
-        start, inserted = self.next_position, {}
-        free = (position for position in count(start) if self.text_of_id(position) is None)
+        start, free, inserted = self.next_position, self.free_ids(), {}
         for position, entry in enumerate(entries, start):
             text, given = clean(entry.text), entry.id if entry.has_id else next(free)
             written = None if text == entry.text else json.dumps(entry.text)

@@ -104,11 +104,15 @@ class AverageLinkage:
                         self._merge(first, second)
                 tick(count - len(waiting))
 
-    def crowded(self, pairs: np.ndarray) -> np.ndarray:
-        """The clusters with a member of whose `pairs` at least half lie within the cluster."""
+    def crowded(self, pairs: np.ndarray, dropped: np.ndarray) -> np.ndarray:
+        """The clusters with a member of whose `pairs` at least half lie within the cluster.
+
+        `dropped` counts, for each of the first nodes, its other pairs, which lie outside.
+        """
         owner = np.array(self.owner, dtype=np.int64)
         is_within = owner[pairs[:, 0]] == owner[pairs[:, 1]]
         within, every = (np.bincount(each.ravel(), minlength=len(owner)) for each in (pairs[is_within], pairs))
+        every[: len(dropped)] += dropped
         return np.unique(owner[(within > 1) & (2 * within >= every)])
 
 

@@ -1,8 +1,12 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
 from likewise import Index, Matcher
+from likewise.records import neighbourhood
+from likewise.search.collection import Collection
 from tests.records.test_judging import people
 from tests.records.test_linking import SHOP, SUPPLIER, TRUE, answers
 from tests.tiny import read_rows, write_rows
@@ -44,6 +48,54 @@ def test_batches_join_the_saved_clusters_whose_numbers_stay(run, tmp_path):
     assert (
         all(row["cluster"] == found[given]["cluster"] for given, row in again.items()) and len(Index.load(known)) == 120
     )
+
+
+@pytest.mark.parametrize("as_texts", [False, True])
+def test_a_batch_reads_only_the_saved_rows_that_it_could_join(run, monkeypatch, tmp_path, as_texts):
+    rows = [{"id": f"p{at}"} | row for at, row in enumerate(people(400))]
+    if as_texts:
+        rows = [
+            {"id": row["id"], "text": f"Is the order {1000 + at // 2} late{'?' * (at % 2)}"}
+            for at, row in enumerate(rows)
+        ]
+    first, read, real = run(rows[::2], "--save", tmp_path / "known"), [], Collection.entry_at
+    monkeypatch.setattr(neighbourhood, "_ROWS_SAMPLED", 20)
+    monkeypatch.setattr(Collection, "entry_at", lambda self, position: read.append(position) or real(self, position))
+    added = run([rows[101], rows[303], rows[0]], "--against", tmp_path / "known", "--add")
+    assert [row["cluster"] for row in added.values()] == [first[given]["cluster"] for given in ("p100", "p302", "p0")]
+    assert 20 <= len(read) < 150 and len(Index.load(tmp_path / "known")) == 402
+
+
+def test_a_removed_row_leaves_no_words_and_its_number_is_not_given_out_again(run, tmp_path):
+    run(PEOPLE[:40:2], "--save", tmp_path / "known")
+    index = Index.load(tmp_path / "known", writable=True)
+    index.remove("p38")
+    assert {row for (row,) in index.collection.db.execute("SELECT position FROM terms")} == {*range(19)}
+    assert run([PEOPLE[100]], "--against", tmp_path / "known", "--add")["p100"]["cluster"] == "20"
+
+
+# The command kills itself just after the named method has run.
+KILLED = """
+import os, signal, sys
+from likewise.cli import main
+from likewise.search.collection import Collection
+from likewise.search.keeping import KeptRows
+owner, name = sys.argv.pop(1).split(".")
+real = getattr(globals()[owner], name)
+setattr(globals()[owner], name, lambda *given: (real(*given), os.kill(os.getpid(), signal.SIGKILL)))
+main()
+"""
+
+
+@pytest.mark.parametrize(("after", "rows_left"), [("Collection._insert", 40), ("KeptRows.add", 60)])
+def test_a_kill_leaves_the_old_rows_or_the_new_and_the_command_can_be_repeated(run, tmp_path, after, rows_left):
+    first, batch = run(PEOPLE[:80:2], "--save", tmp_path / "known"), PEOPLE[1:40:2]
+    arguments = "dedupe", saved(tmp_path / "batch.csv", batch), "--against", tmp_path / "known", "--add"
+    assert subprocess.run([sys.executable, "-c", KILLED, after, *arguments], capture_output=True).returncode == -9
+    assert len(Index.load(tmp_path / "known")) == rows_left
+    added = run(batch, "--against", tmp_path / "known", "--add")
+    assert [row["cluster"] for row in added.values()] == [row["cluster"] for row in first.values()][:20]
+    assert len(Index.load(tmp_path / "known")) == 60
 
 
 def test_a_row_that_joins_two_clusters_names_the_merge_unless_they_were_answered_no(run, tmp_path):
