@@ -41,9 +41,8 @@ def peer_folder(bench: Bench, task: Task, recipe: str, rate: float, seed: int, h
 
 
 def _peer_scores(model: peer.Peer, pairs: Pairs, head: str) -> tuple[np.ndarray, np.ndarray]:
-    own = pairs.with_heads([head])
-    rows = np.flatnonzero(~np.isnan(own.labels[:, 0]))
-    return peer.score(model, own.select(rows).texts).astype(float), own.labels[rows, 0]
+    own = pairs.of_head(head)
+    return peer.score(model, own.texts).astype(float), own.labels[:, 0]
 
 
 def peer_on_dev(bench: Bench, task: Task, recipe: str, rate: float) -> dict[str, float]:

@@ -9,6 +9,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import httpx
 import numpy as np
 
 from likewise import Cache, Matcher
@@ -17,11 +18,13 @@ from likewise.search.collection import Entry
 from likewise.search.vectors import in_int8, unit
 
 from .harness import Bench
+from .serving import started
 from .splits import ENGLISH
+from .tables import TABLE_SIZES
 
 MAX_ERROR, CACHED, DRAWS = 0.02, 1500, 20
 COSINE_CUTS = np.arange(0.8, 1.001, 0.005)
-STREAMED, MANY_ROWS, CALLS_TIMED = 3000, 100_000, 200
+STREAMED, CALLS_TIMED = 3000, 200
 _OPENINGS = ("Here is", "This is", "Below is", "Here you have", "We offer", "You can find", "Please see", "See")
 _HELP = ("help with", "some help with", "our advice on", "advice about", "guidance on", "information on", "a guide to")
 
@@ -42,7 +45,7 @@ def _drawn(intents: np.ndarray, seed: int) -> np.ndarray:
 
 def draws(bench: Bench, name: str) -> dict[str, Any]:
     """The guard alone, before near misses are refused, and the best fixed cosine that keeps the bound as often."""
-    encoder, splits = Matcher.from_pretrained(ENGLISH).scorer.encoder, []
+    encoder, splits = Matcher.from_pretrained(ENGLISH, fast=True).scorer.encoder, []
     for split in ("train", "test"):
         texts, labels = zip(*_queries(bench, name, split), strict=True)
         vectors, counts, _ = encoder.embed(texts)
@@ -92,31 +95,37 @@ def _median_ms(call: Callable[[str], object], texts: list[str]) -> float:
     return 1000 * median(seconds)
 
 
-def latency(bench: Bench) -> dict[str, float]:
+def latency(bench: Bench, count: int) -> dict[str, float]:
     """The rows are Banking77's, copied with noise in their vectors, and written straight into the cache's index."""
     known, asked = _queries(bench, "banking77", "train"), [text for text, _ in _queries(bench, "banking77", "test")]
     generator, groups = np.random.default_rng(0), np.unique([intent for _, intent in known], return_inverse=True)[1]
     with TemporaryDirectory() as folder:
-        index, rows = Matcher.from_pretrained(ENGLISH).index([]), generator.integers(len(known), size=MANY_ROWS)
+        index, rows = (
+            Matcher.from_pretrained(ENGLISH, dtype="int8").index([]),
+            generator.integers(len(known), size=count),
+        )
         vectors, counts, _ = index.matcher.scorer.encoder.embed([text for text, _ in known])
-        noisy = unit(vectors[counts.cumsum() - counts])[rows] + generator.normal(0, 0.02, (MANY_ROWS, vectors.shape[1]))
+        noisy = unit(vectors[counts.cumsum() - counts])[rows] + generator.normal(0, 0.02, (count, vectors.shape[1]))
         texts = [f"{known[row][0]} {at}" for at, row in enumerate(rows)]
         fields = ({"answer": known[row][1], "scope": "null", "group": int(groups[row]), "stored": 0} for row in rows)
         entries = [Entry(text, text, own) for text, own in zip(texts, fields, strict=True)]
         index.rows.add(entries, lambda _: [vector.tobytes() for vector in in_int8(noisy)])
         index.save(Path(folder) / "cache")
         cache, sample = Cache(Path(folder) / "cache"), random.Random(0).sample(asked, CALLS_TIMED)
-        first = _median_ms(cache.get, asked[:1])
-        return {
-            "first get": first,
-            "get": _median_ms(cache.get, sample),
-            "put": _median_ms(lambda text: cache.put(text, "a"), sample),
-        }
+        figures = {"first get": _median_ms(cache.get, asked[:1]), "get": _median_ms(cache.get, sample)}
+        with started("likewise", "serve", cache.folder, "--cache", "--port", 0) as (port, _):
+            client = httpx.Client(base_url=f"http://127.0.0.1:{port}/cache/", trust_env=False, timeout=60)
+            figures["served get"] = _median_ms(lambda text: client.post("get", json={"question": text}), sample)
+            figures["served put"] = _median_ms(
+                lambda text: client.post("put", json={"question": text, "answer": "a"}), sample
+            )
+        return figures | {"put": _median_ms(lambda text: cache.put(f"{text} now", "a"), sample)}
 
 
 def main() -> None:
     bench = Bench("caching", __doc__)
-    bench.measure("latency", latency, bench)
+    for count in TABLE_SIZES:
+        bench.measure(f"latency/{count}", latency, bench, count)
     for name in ("banking77", "hwu64"):
         bench.measure(name, draws, bench, name)
     for is_reworded in (False, True):

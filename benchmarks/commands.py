@@ -14,10 +14,11 @@ import likewise
 from likewise import Matcher
 
 from .harness import Bench
-from .made_up import LONG, SHORT, MadeUp, write_csv
+from .known_tables import read_rows
+from .made_up import LONG, SHORT, MadeUp, made_up_people, write_csv
 from .speed import int8, student
-from .splits import Task
-from .tables import SIZES
+from .splits import ENGLISH, Task
+from .tables import SIZES, TABLE_SIZES
 from .timing import command_run, fastest
 
 
@@ -81,15 +82,38 @@ def _jobs(bench: Bench, length: str, count: int) -> dict[str, Job]:
     }
 
 
+def _table_jobs(bench: Bench, count: int) -> dict[str, Job]:
+    """On made-up people, with no model. Each job uses what those before it wrote."""
+    folder, added = bench.work / "scratch" / f"people-{count}", max(2, count // 100)
+    rows, truth = made_up_people(read_rows(bench.data / "tables/people/table.csv"), count + added)
+    old, new = (
+        write_csv(folder / f"{name}.csv", list(rows[0]), (list(row.values()) for row in part))
+        for name, part in {"old": rows[:count], "new": rows[count:]}.items()
+    )
+    truth_file = write_csv(folder / "truth.csv", ["id", "truth"], enumerate(truth[:count]))
+    clusters, saved, matcher = folder / "clusters.csv", folder / "saved", Matcher.from_pretrained(ENGLISH, fast=True)
+    to = ["--output", clusters, "--overwrite"]
+    return {
+        "dedupe --save": Job([old, "--save", saved, *to], lambda: matcher.dedupe(old, save=saved, overwrite=True)),
+        "dedupe --add": Job([new, "--against", saved, "--add", *to], ""),
+        "dedupe --merged": Job([old, "--merged", folder / "merged.csv", *to], ""),
+        "evaluate --truth": Job([clusters, "--truth", truth_file], ""),
+        "review": Job([clusters], ""),
+    }
+
+
 def timed(name: str, job: Job) -> dict[str, float]:
     if isinstance(job.call, str):
-        return command_run(name, *job.arguments, call=job.call)
-    return command_run(name, *job.arguments) | fastest({"call_seconds": job.call}, rounds=1)
+        return command_run(name.split()[0], *job.arguments, call=job.call)
+    return command_run(name.split()[0], *job.arguments) | fastest({"call_seconds": job.call}, rounds=1)
 
 
 def main() -> None:
     bench = Bench("commands", __doc__)
-    for length, count in SIZES:
+    for count in TABLE_SIZES:
+        for name, job in _table_jobs(bench, count).items():
+            bench.measure(f"people/{count}/{name}", timed, name, job)
+    for length, count in SIZES if not bench.args.only.startswith("people") else ():
         for name, job in _jobs(bench, length, count).items():
             bench.measure(f"{length}/{count}/{name}", timed, name, job)
 

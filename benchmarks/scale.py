@@ -137,7 +137,7 @@ def main() -> None:
         bench.measure(f"{task.name}/search quality", search_quality, bench, task)
     for figure in (search_time, dedupe, semhash):
         bench.measure(figure.__name__, figure, bench, quora)
-    for count in (10_000, 50_000):
+    for count in (10_000, 100_000):
         bench.measure(f"adding/{count}", adding, bench, count)
     for count in (100_000, 1_000_000):
         bench.measure(f"people/{count}", people, bench, count)

@@ -27,7 +27,7 @@ _HEAD = "POST /predict HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/
 
 
 @contextmanager
-def _started(*arguments: Any) -> Iterator[tuple[int, int]]:
+def started(*arguments: Any) -> Iterator[tuple[int, int]]:
     """The server's port and process id."""
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.PIPE, text=True) as process:
         try:
@@ -60,7 +60,7 @@ def _send(port: int, pairs: Iterable[TextPair]) -> list[float]:
 
 
 def _under_load(pairs: list[TextPair], *command: Any) -> dict[str, float]:
-    with _started(*command) as (port, _):
+    with started(*command) as (port, _):
         _send(port, pairs[-WARM_UP:])
         start = time.perf_counter()
         median, slowest = 1000 * np.quantile(_send(port, pairs[:TIMED]), [0.5, 0.99])
@@ -79,7 +79,7 @@ def load(bench: Bench, task: Task) -> dict[str, Any]:
 def memory(bench: Bench, task: Task) -> dict[int, float]:
     """Megabytes after so many requests, each with texts that are new. Needs Linux."""
     words, figures, done = [text.split()[-3:] for text in task.train.all_texts], {}, 0
-    with _started("likewise", "serve", int8(student(bench, task)), "--port", 0) as (port, process):
+    with started("likewise", "serve", int8(student(bench, task)), "--port", 0) as (port, process):
         for count in (10_000, 50_000, 100_000):
             _send(
                 port,

@@ -10,19 +10,27 @@ RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
 # The length of the texts that each command is timed on, and their rows.
 SIZES = [(length, count) for length in ("short", "long") for count in (10, 10_000, 100_000)]
+TABLE_SIZES = (10, 100_000)
 # Each table, and whether the design was chosen on it or it was held out.
 RECORD_TABLES = {
     **dict.fromkeys(("people", "childcare", "restaurants", "abt-buy", "titles-country", "titles-hospital"), "design"),
     **dict.fromkeys(("febrl4", "companies", "amazon-google", "titles-drug", "titles-stadium", "bugs"), "held out"),
 }
 TABLE_PAIRS = {"abt-buy": "Abt-Buy", "amazon-google": "Amazon-Google"}
+# Each model's title, and its accuracy, PAWS accuracy and flip rate as the study reports them.
+QUORA_STUDY = {
+    "additive": ("additive bi-encoder", "0.779; 0.555; 0.092"),
+    "cross": ("cross-encoder", "0.890; 0.472; 0.046"),
+    "replay": ("with swapping, R-Drop and replay", "0.893; 0.918; 0.028"),
+}
 MODELS = {
-    "default": "likewise, default",
-    "int8": "likewise, default, int8",
-    "bf16": "likewise, default, `--dtype bfloat16`",
-    "one-layer int8": "likewise, distilled to one layer, int8",
+    "default": "likewise, trained",
+    "int8": "likewise, trained, `--fast`",
+    "starter": "likewise, no model",
+    "starter, fast": "likewise, no model, `--fast`",
+    "starter, float32": "likewise, no model, in float32 and without the reader",
     "student": "likewise, distilled",
-    "student int8": "likewise, distilled, int8",
+    "student int8": "likewise, distilled, `--fast`",
     "CrossEncoder": "sentence-transformers, cross-encoder",
     "OnlineContrastiveLoss": "sentence-transformers, bi-encoder",
 }
@@ -62,27 +70,38 @@ def against_peer() -> Rows:
 
 
 def long_texts() -> Rows:
-    yield "architecture", "reading", "F1", "gain over truncation", "average precision", "processor ms a pair"
-    for architecture in ("bi", "cross"):
-        for method, own in reversed(results("long_texts").get(f"{architecture}/methods", {}).items()):
-            gain = "" if method == "truncate" else _gain(own["gain"]["f1"])
-            yield (
-                architecture,
-                method,
-                f"{own['f1']:.3f}",
-                gain,
-                f"{own['average_precision']:.3f}",
-                f"{own['processor_ms_per_pair']:.0f}",
-            )
+    yield "reading", "F1", "gain over truncation", "average precision", "processor ms a pair"
+    for method, own in reversed(results("long_texts").get("methods", {}).items()):
+        gain = "" if method == "truncate" else _gain(own["gain"]["f1"])
+        yield method, f"{own['f1']:.3f}", gain, f"{own['average_precision']:.3f}", f"{own['processor_ms_per_pair']:.0f}"
 
 
 def long_rules() -> Rows:
     lengths = ("500", "1000", "2000", "4000")
-    yield "architecture", "size", "the median pair", *(f"{length} characters" for length in lengths)
-    for architecture in ("bi", "cross"):
-        if own := results("long_texts").get(f"{architecture}/rules"):
-            times = (own["median_pair_ms"], *(own["ms_by_characters"][length] for length in lengths))
-            yield architecture, f"{own['size_mb']:.0f} MB", *(f"{time:.0f} ms" for time in times)
+    yield "size", "the median pair", *(f"{length} characters" for length in lengths)
+    if own := results("long_texts").get("rules"):
+        times = (own["median_pair_ms"], *(own["ms_by_characters"][length] for length in lengths))
+        yield f"{own['size_mb']:.0f} MB", *(f"{time:.0f} ms" for time in times)
+
+
+def quora_at_base_size() -> Rows:
+    yield "model", "accuracy", "PAWS accuracy", "flip rate", "the study's three figures"
+    for name, (title, reported) in QUORA_STUDY.items():
+        own = results("base_size").get(f"quora/{name}")
+        yield (
+            title,
+            *(f"{own[figure]:.3f}" if own else "not run" for figure in ("accuracy", "paws", "flip_rate")),
+            reported,
+        )
+
+
+def sohu_at_base_size() -> Rows:
+    yield "model", "F1 of A", "F1 of B", "size", "one pair"
+    for name, title in {"cross": "cross-encoder", "bi": "co-attention bi-encoder", "vote": "their vote"}.items():
+        if own := results("base_size").get(f"sohu/{name}"):
+            limits = results("base_size").get(f"limits/{name}")
+            sizes = (f"{limits['megabytes']:.0f} MB", f"{limits['milliseconds']:.0f} ms") if limits else ("", "")
+            yield title, f"{own['A']:.3f}", f"{own['B']:.3f}", *sizes
 
 
 def quora_rows() -> Rows:
@@ -195,22 +214,26 @@ def rules() -> Rows:
         yield kind, f"{gain['fast']:+.3f}", f"{gain['starter']:+.3f}"
 
 
-def reader_cost() -> Rows:
-    yield "pairs a second", "`--fast`", "with the reader"
-    for key, title in {"english": "English, on Quora", "other languages": "Chinese, on LCQMC"}.items():
-        if own := results("starter").get(f"cost/{key}"):
-            yield title, f"{own['fast']:.0f}", f"{own['starter']:.0f}"
+def _f1(figures: dict[str, Any] | None) -> str:
+    return f"{figures['f1']:.3f}" if figures else "not run"
 
 
 def recipes() -> Rows:
-    yield "set", "recipe", "F1", "the tuned peer's F1", "AUC on Breaking NLI", "on SugarCrepe++"
-    for key, own in results("recipes").items():
-        task, _, recipe = key.partition("/")
-        if recipe:
-            peer = results("accuracy").get(f"{task}/against peer")
-            figures = f"{own['f1']:.3f}", _over_seeds(peer["peer"], "f1") if peer else ""
-            near = (f"{own[name]:.3f}" for name in ("Breaking NLI", "SugarCrepe++"))
-            yield SETS.get(task, "Quora, 200 pairs"), recipe, *figures, *near
+    yield "F1", "the tuned peer", "the peer on the reader's backbone", "default", "`best`"
+    found = results("recipes")
+    for task, title in (SETS | {"mrpc": "MRPC", "few": "Quora, 200 pairs"}).items():
+        tuned = results("accuracy").get(f"{task}/against peer")
+        peer = _over_seeds(tuned["peer"], "f1") if tuned else _f1(found.get(f"{task}/peer"))
+        yield title, peer, *(_f1(found.get(f"{task}/{name}")) for name in ("peer on the reader", "default", "best"))
+    yield "Quora, distilled", "", "", *(_f1(found.get(f"distilled/{name}")) for name in ("default", "best"))
+
+
+def kept_near_misses() -> Rows:
+    names = ("Breaking NLI", "SugarCrepe++")
+    yield "AUC, after training on Quora", *names
+    for recipe, title in {"default": "default", "best": "`best`"}.items():
+        if own := results("recipes").get(f"quora/{recipe}"):
+            yield title, *(f"{own[name]:.3f}" for name in names)
 
 
 def single_figures() -> Rows:
@@ -272,9 +295,11 @@ def caching() -> Rows:
 
 
 def cache_latency() -> Rows:
-    yield "among 100,000 rows", "the first `get`", "`get`", "`put`"
-    if own := results("caching").get("latency"):
-        yield "the median", f"{own['first get'] / 1000:.0f} s", f"{own['get']:.0f} ms", f"{own['put']:.0f} ms"
+    yield "rows", "the first `get`", "`get`", "`put`", "`get` over HTTP", "`put` over HTTP"
+    for count in TABLE_SIZES:
+        if own := results("caching").get(f"latency/{count}"):
+            times = (f"{own[name]:.0f} ms" for name in ("get", "put", "served get", "served put"))
+            yield f"{count:,}", f"{own['first get'] / 1000:.1f} s", *times
 
 
 def linking() -> Rows:
@@ -309,26 +334,50 @@ def training() -> Rows:
             yield title, f"{own['seconds']:.0f}", f"{own['ratio']:.1f}", f"{own['peak_gb']:.1f} GB"
 
 
+def _rate_cells(side: str, name: str, peer: str = "peer") -> list[str]:
+    """With AVX-512 and without: the pairs a second, and their ratio to the fastest peer's."""
+    runs = (results(each).get("prediction") for each in ("speed", "speed-avx2"))
+    return [f"{own[side][name]:.0f} ({own[side][name] / max(own[peer].values()):.2f})" if own else "" for own in runs]
+
+
 def prediction() -> Rows:
-    yield "model", "pairs a second", "times the fastest peer", "F1", "decisions changed", "on disk"
+    yield "model", "pairs a second (times the fastest peer)", "with AVX2 alone", "F1", "decisions changed", "on disk"
     if rates := results("speed").get("prediction"):
-        forms, best = (
-            {"f1": "{:.3f}", "decisions_changed": "{:.2%}", "megabytes": "{:.0f} MB"},
-            max(rates["peer"].values()),
-        )
-        for name, rate in [*sorted(rates["ours"].items(), key=lambda each: each[1]), *rates["peer"].items()]:
-            own = results("speed").get("accuracy", {}).get(name, {})
+        forms = {"f1": "{:.3f}", "decisions_changed": "{:.2%}", "megabytes": "{:.0f} MB"}
+        accuracy = results("speed").get("accuracy", {}) | {"starter, fast": results("starter").get("quora/fast", {})}
+        ours = [("ours", name) for name in MODELS if name in rates["ours"] and name != "starter"]
+        for side, name in [*ours, *(("peer", name) for name in rates["peer"])]:
+            own = accuracy.get(name, {})
             cells = (form.format(own[key]) if key in own else "" for key, form in forms.items())
-            yield MODELS.get(name, f"sentence-transformers, {name}"), f"{rate:.0f}", f"{rate / best:.2f}", *cells
+            yield MODELS.get(name, f"sentence-transformers, {name}"), *_rate_cells(side, name), *cells
+
+
+def reader_cost() -> Rows:
+    yield "model", "pairs a second (times the fastest peer)", "with AVX2 alone"
+    if rates := results("speed").get("prediction"):
+        yield MODELS["starter"], *_rate_cells("ours", "starter", "peer's reader")
+        for name in rates["peer's reader"]:
+            yield f"sentence-transformers, {name}", *_rate_cells("peer's reader", name, "peer's reader")
+    if own := results("starter").get("cost/other languages"):
+        yield (
+            "likewise, no model, on Chinese pairs of LCQMC",
+            f"{own['starter']:.0f}; {own['fast']:.0f} with `--fast`",
+            "",
+        )
+
+
+def cores() -> Rows:
+    yield "pairs a second", "one core", "two threads", "two processes", "serial share", "implied for 16 cores"
+    if own := results("speed").get("cores"):
+        share, rates = own["serial share"], (f"{own[name]:.0f}" for name in ("one core", "threads", "processes"))
+        yield MODELS["student int8"], *rates, f"{share:.1%}", f"{1 / (share + (1 - share) / 16):.1f} times one core"
 
 
 def headline() -> Rows:
-    yield "all-MiniLM-L6-v2 on Quora, two CPU cores", "pairs a second", "times the fastest peer", "F1"
-    for title, *cells in list(prediction())[1:]:
-        if title in (MODELS["default"], MODELS["int8"], MODELS["student int8"]) or (
-            cells[1] == "1.00" and not cells[2]
-        ):
-            yield title, *cells[:3]
+    yield "all-MiniLM-L6-v2 on Quora, two CPU cores", "pairs a second (times the fastest peer)", "F1"
+    for title, rate, _, f1, *_ in list(prediction())[1:]:
+        if title != MODELS["student"] and (f1 or str(rate).endswith("(1.00)")):
+            yield title, rate, f1
 
 
 def collections() -> Rows:
@@ -344,7 +393,8 @@ def collections() -> Rows:
 def dedupe() -> Rows:
     yield "tool", "seconds", "F1 of sharing a cluster"
     peers = {"paraphrase_mining": "sentence-transformers, paraphrase mining on ONNX int8", "semhash": "semhash"}
-    for name, own in sorted(results("scale").get("dedupe", {}).items(), key=lambda each: -each[1]["seconds"]):
+    found = results("scale").get("dedupe", {}) | {name: own for name, own in results("scale").items() if name in peers}
+    for name, own in sorted(found.items(), key=lambda each: -each[1]["seconds"]):
         model, is_quick = name.removesuffix(", quick"), name.endswith(", quick")
         title = (MODELS | peers)[model] + ", `--quick`" * is_quick
         yield title, f"{own['seconds']:.1f}", f"{own['f1']:.3f}" if "f1" in own else ""
@@ -361,8 +411,20 @@ def commands() -> Rows:
             return f"{own['seconds']:.1f} ({own['call_seconds']:.2f})"
         return f"{own['seconds']:.1f} ({own['call_seconds']:.1f}), {own['peak_gb']:.1f} GB"
 
-    for name in sorted({key.split("/")[2] for key in found if "/" in key}):
+    for name in sorted({key.split("/")[2] for key in found if key.startswith(("short/", "long/"))}):
         yield f"`{name}`", *(cell(name, *size) for size in SIZES)
+
+
+def table_commands() -> Rows:
+    found = results("commands")
+    yield "command", *(f"{count:,} people" for count in TABLE_SIZES)
+
+    def cell(own: dict[str, float]) -> str:
+        call = f" ({own['call_seconds']:.1f})" if "call_seconds" in own else ""
+        return f"{own['seconds']:.1f}{call}, {own['peak_gb']:.1f} GB"
+
+    for name in sorted({key.split("/")[2] for key in found if key.startswith("people/")}):
+        yield f"`{name}`", *(cell(found[f"people/{count}/{name}"]) for count in TABLE_SIZES)
 
 
 def growth() -> Rows:
@@ -382,6 +444,15 @@ def growth() -> Rows:
         yield job, size, f"{own['seconds']:.0f}", f"{own['peak_gb']:.2f} GB", found
 
 
+def people() -> Rows:
+    yield "job", "rows", "seconds", "peak memory", "F1"
+    for key, own in results("scale").items():
+        job, _, count = key.partition("/")
+        runs = {"people": own, "adding": {"likewise, `--add` of 1,000": own}}.get(job, {})
+        for title, each in runs.items():
+            yield title, f"{int(count):,}", f"{each['seconds']:.1f}", f"{each['peak_gb']:.2f} GB", f"{each['f1']:.3f}"
+
+
 def serving() -> Rows:
     yield "server", "pairs a second", "of our batch rate", "median", "99th percentile"
     found = results("serving")
@@ -398,9 +469,9 @@ def serving_memory() -> Rows:
 
 
 def start_up() -> Rows:
-    yield "`likewise --help`", "an int8 export's first answer", "`import torch`"
+    yield "`likewise --help`", "an int8 export", "no model, `--fast`", "no model", "`import torch`"
     if own := results("speed").get("start_up"):
-        yield (f"{own[name]:.2f} s" for name in ("help", "export", "torch"))
+        yield (f"{own[name]:.2f} s" for name in ("help", "export", "starter, fast", "starter", "torch"))
 
 
 def machine() -> Rows:
@@ -411,6 +482,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
         *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
+        *(quora_at_base_size, sohu_at_base_size, kept_near_misses, cores, people, table_commands),
         *(graded, further, precision, near_misses, single_figures, records, linking),
         *(starter_in_english, starter_in_other_languages, rules, reader_cost, recipes, lasting, caching, cache_latency),
         *(

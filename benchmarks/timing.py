@@ -41,16 +41,16 @@ def in_new_process(run: Any) -> dict[str, float]:
 
 
 def command_run(*arguments: object, call: str = "") -> dict[str, float]:
-    """The time of a likewise command from start to end, and its peak memory. `label` is stopped once it is ready.
+    """The time of a likewise command from start to end, and its peak memory. A page is stopped once it is ready.
 
     `call` is the dotted name of a function that the command calls, whose own time is then given too.
     """
     command, start = [sys.executable, "-m", __name__, call, *map(str, arguments)], time.perf_counter()
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         assert process.stdout
-        if arguments[0] == "label":
+        if route := {"label": "next", "review": "state"}.get(str(arguments[0])):
             address = re.findall(r"http://\S+", process.stdout.readline())[0]
-            build_opener(ProxyHandler({})).open(f"{address}/next").close()
+            build_opener(ProxyHandler({})).open(f"{address}/{route}").close()
             process.terminate()
         figures = process.stdout.read().splitlines()[-1]
     if process.returncode:

@@ -1,6 +1,6 @@
 """`Index`: a collection that is encoded once, and then searched."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +10,9 @@ from .data.arguments import as_items, as_texts
 from .errors import LikewiseError
 from .matcher import Matcher, matcher_for
 from .scoring.decision import Threshold
-from .scoring.executor import Executor
 from .scoring.prediction import Prediction, decide
 from .scoring.starter.adapting import share_an_encoder
-from .search.collection import Collection
+from .search.collection import Collection, Entry
 from .search.encoding import Vectoriser
 from .search.filters import Filter
 from .search.keeping import KeptRows, check_model, entries_of, open_rows
@@ -34,7 +33,7 @@ class Index:
     """Made by `Matcher.index`, and safe to share between threads. A saved index holds a copy of its model."""
 
     def __init__(self, matcher: Matcher) -> None:
-        self.matcher, self.vectoriser = matcher, Vectoriser(Executor(matcher.scorer.encoder))
+        self.matcher, self.vectoriser = matcher, Vectoriser(matcher.executor)
         self.rows = KeptRows(Collection(self.vectoriser.model.width))
         self._placement: dict[str, Any] = {}
 
@@ -122,9 +121,9 @@ class Index:
         with counting("Searching", "text", len(texts)) as tick:
             for start in range(0, max(1, len(texts)), _QUERIES_AT_ONCE):
                 chosen = self.shortlists(texts[start : start + _QUERIES_AT_ONCE], top_k, where, candidates)
-                scorer = (other or self.matcher).scorer
+                judging = (other or self.matcher).executor
                 found += self.hits(
-                    chosen, decide(scorer.decision.at(threshold), scorer.score(chosen.pairs), chosen.pairs)
+                    chosen, decide(judging.scorer.decision.at(threshold), judging.score(chosen.pairs), chosen.pairs)
                 )
                 tick(len(chosen.queries))
         warnings = [hits[0].warning for hits in found if hits and hits[0].warning]
@@ -201,12 +200,20 @@ class Index:
         return index
 
 
+def add_clustered(index: Index, entries: Sequence[Entry]) -> None:
+    """Rows that are compared without the encoder are not encoded."""
+    learnt = index.matcher.learnt
+    index.rows.add(
+        entries, index.vectoriser if not learnt or learnt.needs_vectors else lambda texts: [b""] * len(texts)
+    )
+
+
 def save_clusters(matcher: Matcher, run: "Matching", numbers: np.ndarray, folder: PathLike, overwrite: bool) -> None:
     """An index of a deduped table's rows and their clusters, whose model keeps what the run learnt."""
     from .records.neighbourhood import Neighbourhood
     from .records.saved_clusters import entries_for
 
     index = Index(matcher.adapted(run.records.main).with_learnt(run))
-    index.rows.add(entries_for(run.tables[0], run, numbers, {}), index.vectoriser)
-    Neighbourhood(index.collection)
+    add_clustered(index, entries_for(run.tables[0], run, numbers, {}))
+    Neighbourhood(index.collection).catch_up()
     index.save(folder, overwrite)

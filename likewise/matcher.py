@@ -53,6 +53,7 @@ class Matcher:
 
     Attributes:
         scorer: the model, export or ensemble.
+        executor: runs the scorer, and shares large jobs among processes.
         metrics: what was measured of these very weights, if anything.
         seen: which pairs it was trained on.
         learnt: what the `link` or `dedupe` that saved it found of the fields.
@@ -66,7 +67,7 @@ class Matcher:
         self.card: str | None = None
         self.learnt: Learnt | None = None
         self._last_run: Matching | None = None
-        self._executor = Executor(scorer)
+        self.executor = Executor(scorer)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last_run": None}
@@ -98,19 +99,18 @@ class Matcher:
         """
         fast, placement = os.environ.get("LIKEWISE_FAST") == "1" if fast is None else fast, Placement(device, dtype)
         starting = Starting(str(reader) if reader else None, None if glossary is None else read_glossary(glossary))
-        wants_int8 = dtype == INT8 or (fast and suits_int8(placement))
-        placement = Placement(device) if wants_int8 else placement
-        if wants_int8 and name in (ENGLISH, MULTILINGUAL) and not revision:
-            # These two are known by their names, so that no command waits for the Hub.
-            matcher = cls._in_int8(name, name, lambda: locate(name, token=token), placement, starting)
-        else:
+
+        def find() -> Path:
             folder = locate(name, revision, token)
-            folder = folder / INDEX_MODEL if layout_of(folder) is INDEX else folder
-            # An index's vectors belong to its model as that was saved.
-            if wants_int8 and layout_of(folder) not in (EXPORT, EXPORTS) and layout_of(folder.parent) is not INDEX:
-                matcher = cls._in_int8(name, files_of(folder), lambda: folder, placement, starting, drops_reader=fast)
-            else:
-                matcher = read_while_unchanged(folder, lambda: cls._read(folder, placement, starting))
+            return folder / INDEX_MODEL if layout_of(folder) is INDEX else folder
+
+        if dtype == INT8 and str(device or "cpu") != "cpu":
+            raise LikewiseError(f"int8 runs on the CPU, and not on {device}. Leave out the dtype or the device.")
+        if dtype == INT8 or (fast and suits_int8(placement)):
+            is_default = name in (ENGLISH, MULTILINGUAL) and not revision
+            matcher = cls._in_int8(name, find, starting, is_default, drops_reader=fast and not is_default)
+        else:
+            matcher = cls._read(find(), placement, starting)
         matcher = matcher.without_reader() if fast else matcher
         if matcher.is_starter:
             note(UNCALIBRATED)
@@ -122,28 +122,26 @@ class Matcher:
 
     @classmethod
     def _in_int8(
-        cls,
-        name: PathLike,
-        identity: Any,
-        find: Callable[[], Path],
-        placement: Placement,
-        starting: Starting,
-        drops_reader: bool = False,
+        cls, name: PathLike, find: Callable[[], Path], starting: Starting, is_default: bool, drops_reader: bool
     ) -> "Matcher":
         """The cached copy of the model that `find` locates. It has no metrics, since those are the model's own."""
+        # A default starter is known by its name, so that no command waits for the Hub.
+        folder = None if is_default else find()
+        # An index's vectors belong to its model as that was saved.
+        if folder and (layout_of(folder) in (EXPORT, EXPORTS) or layout_of(folder.parent) is INDEX):
+            return cls._read(folder, Placement("cpu"), starting)
 
         def write(target: Path) -> None:
             from .scoring.converting import in_int8
 
-            folder = find()
-            original = read_while_unchanged(folder, lambda: cls._read(folder, FULL_PRECISION, starting))
+            original = cls._read(folder or find(), FULL_PRECISION, starting)
             scorer = original.scorer.without_reader() if drops_reader else original.scorer
             converted = cls(in_int8(scorer), seen=original.seen)
             converted.learnt = original.learnt
             converted.write(target)
 
-        source = [identity, starting.identity(), drops_reader]
-        matcher = int8_copy(name, source, write, lambda folder: cls._read(folder, placement, DEFAULT_STARTING))
+        source = [files_of(folder) if folder else name, starting.identity(), drops_reader]
+        matcher = int8_copy(name, source, write, lambda copy: cls._read(copy, Placement("cpu"), DEFAULT_STARTING))
         matcher.source = None
         for model in matcher.scorer.models:
             model.is_cached_copy = True
@@ -151,6 +149,10 @@ class Matcher:
 
     @classmethod
     def _read(cls, folder: Path, placement: Placement, starting: Starting) -> "Matcher":
+        return read_while_unchanged(folder, lambda: cls._read_once(folder, placement, starting))
+
+    @classmethod
+    def _read_once(cls, folder: Path, placement: Placement, starting: Starting) -> "Matcher":
         with damage_reported(folder):
             scorer = load_scorer(folder, placement, starting)
             fingerprint = scorer.fingerprint(as_saved=True)
@@ -234,7 +236,7 @@ class Matcher:
         if unknown := set(kinds := listed(ignoring)) - set(EVIDENCE):
             raise LikewiseError(f"There is no evidence of the kind {min(unknown)!r}. The kinds are {list(EVIDENCE)}.")
         texts, decision = as_pairs(pairs), self.scorer.decision.at(threshold)
-        return self._executor.predict(texts, decision, [name for kind in kinds for name in EVIDENCE[kind]])
+        return self.executor.predict(texts, decision, [name for kind in kinds for name in EVIDENCE[kind]])
 
     @overload
     def explain(self, text_a: str, text_b: str, *, threshold: Threshold = None) -> Explanation: ...

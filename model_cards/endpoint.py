@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Template
 
+from ..scoring.cascade import Cascade, OnHub
 from ..scoring.scorer import Scorer
 from ..storage.layouts import ENCODER_GRAPH, EXPORT, EXPORTS
 
@@ -58,6 +59,8 @@ def _requirements(scorer: Scorer) -> list[str]:
     needed = set[str]()
     if scorer.without_reader() is not scorer or len(scorer.models) != 1:
         needed |= {"py3langid", *(_ONNX if scorer.layout in (EXPORT, EXPORTS) else _TORCH)}
+    if isinstance(scorer, Cascade) and any(isinstance(stage.source, OnHub) for stage in scorer.stages):
+        needed |= _TORCH
     for model in scorer.models:
         needed |= _TORCH if model.trainable else _ONNX
         needed |= {"rjieba", _TRANSFORMERS} if model.tokenizer.needs_transformers else set()

@@ -36,8 +36,8 @@ PAIRS_IN_A_SET = 100
 # In the first stage's logits. It is just below what a conflict leaves, so the reader can overrule a rule that misfired.
 LEAST_READ = -4.5
 
-# Of the mean AUC and balanced accuracy: what reading fewer pairs, and fewer in both orders, may cost.
-ACCURACY_GIVEN_UP = 0.003
+# Of the mean AUC and balanced accuracy: what reading some pairs in one order alone may cost.
+ACCURACY_GIVEN_UP = 0.002
 _BAND_STEP = 0.5
 _ALL = slice(None)
 
@@ -63,9 +63,9 @@ def first_logits(prior: Prior, each: SetEvidence) -> np.ndarray:
     return np.where(each.known, each.known * CERTAIN_LOGIT, scores.clip(1 - CERTAIN_LOGIT, CERTAIN_LOGIT - 1))
 
 
-def _may_be_read(first: np.ndarray, each: SetEvidence) -> np.ndarray:
+def _is_read(first: np.ndarray, each: SetEvidence) -> np.ndarray:
     has_exact = _table(each.numbers, [f"{kind}, close" for kind in EXACT]).any(1)
-    return each.is_read & (each.known == 0) & ~(has_exact & (first < SETTLED_BELOW))
+    return each.is_read & (first >= LEAST_READ) & (each.known == 0) & ~(has_exact & (first < SETTLED_BELOW))
 
 
 def _stage_inputs(names: Collection[str], first: np.ndarray, each: SetEvidence, other_order: int = 1) -> np.ndarray:
@@ -84,7 +84,7 @@ def cascade_logits(prior: Prior, each: SetEvidence) -> np.ndarray:
     first, stage = first_logits(prior, each), prior["readers"][each.reader]
     after_one, after_both = _by_stage(stage, first, each)
     read = np.where(is_within(stage["second_band"], after_one), after_both, after_one)
-    return np.where(_may_be_read(first, each) & is_within(stage["band"], first), read, first)
+    return np.where(_is_read(first, each), read, first)
 
 
 def _loss(scores: Tensor, each: SetEvidence, rows: np.ndarray | slice = _ALL) -> Tensor:
@@ -141,39 +141,32 @@ def _accuracy(labels: np.ndarray, logits: np.ndarray) -> tuple[float, float]:
     return np.searchsorted(others, matches).mean() / len(others), ((matches >= 0).mean() + (others < 0).mean()) / 2
 
 
-def _cheapest_bands(stage: Prior, sets: list[SetEvidence], firsts: list[np.ndarray]) -> Prior:
-    """Those with the fewest readings that keep the accuracy. Likely pairs are always read, for their near misses."""
+def _second_band(stage: Prior, sets: list[SetEvidence], firsts: list[np.ndarray]) -> list[float]:
+    """The one with the fewest readings that keeps the accuracy."""
     parts = [
-        (each.labels, _may_be_read(first, each), first, *_by_stage(stage, first, each))
+        (each.labels, _is_read(first, each), first, *_by_stage(stage, first, each))
         for each, first in zip(sets, firsts, strict=True)
     ]
 
-    def figures(bands: Prior) -> np.ndarray:
-        """The readings for a pair, the AUC and the balanced accuracy."""
+    def figures(band: list[float]) -> np.ndarray:
+        """The share of the pairs that are read twice, the AUC and the balanced accuracy."""
         found = []
-        for labels, may_be_read, first, after_one, after_both in parts:
-            is_read, is_read_twice = (
-                may_be_read & is_within(bands["band"], first),
-                is_within(bands["second_band"], after_one),
-            )
-            logits = np.where(is_read, np.where(is_read_twice, after_both, after_one), first)
-            found.append([(is_read * (1 + is_read_twice)).mean(), *_accuracy(labels, logits)])
+        for labels, is_read, first, after_one, after_both in parts:
+            is_read_twice = is_read & is_within(band, after_one)
+            logits = np.select([is_read_twice, is_read], [after_both, after_one], first)
+            found.append([is_read_twice.mean(), *_accuracy(labels, logits)])
         return np.mean(found, axis=0)
 
     reaches = np.arange(0, -LEAST_READ + _BAND_STEP, _BAND_STEP).tolist()
-    choices = [
-        {"band": [-lowest, CERTAIN_LOGIT], "second_band": [-below, above]}
-        for lowest, below, above in product(reaches, repeat=3)
-    ]
-    choices.append({"band": [LEAST_READ, CERTAIN_LOGIT], "second_band": [*ALWAYS]})
-    table = np.array([figures(bands) for bands in choices])
+    choices = [*([0 - below, above] for below, above in product(reaches, repeat=2)), [*ALWAYS]]
+    table = np.array([figures(band) for band in choices])
     is_accurate = (table[:, 1:] >= table[-1, 1:] - ACCURACY_GIVEN_UP).all(1)
     return choices[np.where(is_accurate, table[:, 0], np.inf).argmin()]
 
 
 def _fit_stage(prior: Prior, sets: list[SetEvidence]) -> Prior:
     firsts = [first_logits(prior, each) for each in sets]
-    rows = [_may_be_read(first, each) & (first >= LEAST_READ) for first, each in zip(firsts, sets, strict=True)]
+    rows = [_is_read(first, each) for first, each in zip(firsts, sets, strict=True)]
     names = [FIRST_STAGE, *(f"{name}, {side}" for name in sets[0].readings for side in ("lower", "higher"))]
     tables = [_stage_inputs(names, first, each) for first, each in zip(firsts, sets, strict=True)]
     slopes = _slopes(sets, tables, rows, [-1 if name.startswith("contradiction") else 1 for name in names])
@@ -187,7 +180,7 @@ def _fit_stage(prior: Prior, sets: list[SetEvidence]) -> Prior:
         "languages": ["en"] if sets[0].reader == ENGLISH_READER else [],
         "weights": dict(zip([*names, BIAS], np.r_[slopes, bias].round(3).tolist(), strict=True)),
     }
-    return stage | _cheapest_bands(stage, sets, firsts)
+    return stage | {"band": [LEAST_READ, CERTAIN_LOGIT], "second_band": _second_band(stage, sets, firsts)}
 
 
 def fit(evidence: Mapping[str, SetEvidence], without: Collection[str] = UNEARNED) -> Prior:

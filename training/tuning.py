@@ -25,10 +25,12 @@ _SHARE_OF_RATE = 0.25
 class _ClassifierTrainer(Trainer):
     """`column` is that of the label for a match, and the loss is on its logit against all others."""
 
-    column = 0
+    column, has_dropout = 0, True
 
     def compute_loss(self, model: Any, inputs: dict[str, Tensor], *_: Any, **__: Any) -> Tensor:
-        logits = logits_of(model, self.model.config, inputs["ids"], inputs["sides"], inputs["mask"]).float()
+        model.train(self.has_dropout)
+        with self.accelerator.autocast():
+            logits = logits_of(model, self.model.config, inputs["ids"], inputs["sides"], inputs["mask"]).float()
         others = torch.cat([logits[:, : self.column], logits[:, self.column + 1 :]], dim=1)
         against = others.logsumexp(1) if others.shape[1] else 0
         return binary_cross_entropy_with_logits(logits[:, self.column] - against, inputs["labels"])
@@ -64,6 +66,7 @@ def tune(classifier: Classifier, train: Pairs, dev: Pairs, recipe: Recipe, place
             callbacks = [stopping, Checkpoints(stopping, recipe.checkpoint_steps)]
             trainer = _ClassifierTrainer(model, arguments, collate, examples, callbacks=callbacks)
             trainer.column, trainer.model_accepts_loss_kwargs = classifier.column, False
+            trainer.has_dropout = recipe.dropout != 0
             run_with_progress(trainer, checkpoint)
     classifier.saved_fingerprint = None
     return run_facts(len(examples), recipe, stopping, arguments)

@@ -11,8 +11,7 @@ import numpy as np
 from ..data.answers import read_answers
 from ..data.record_sets import RecordSet, fields_alone, held_whole
 from ..data.records import Records, id_key
-from ..index import Index, save_clusters
-from ..records.field_types import FieldType
+from ..index import Index, add_clustered, save_clusters
 from ..records.matching import Clusters, Matching
 from ..records.merging import merged_columns, merged_rows
 from ..records.neighbourhood import Neighbourhood
@@ -110,7 +109,7 @@ def _saved_rows(index: Index, neighbourhood: Neighbourhood, new: RecordSet, need
     if needs_all:
         return SavedClusters([entry for _, entry in index.collection.entries()], str(index.rows.home))
     learnt, records = index.matcher.learnt, list(zip(*new.fields.values(), strict=True))
-    texts = new.texts if learnt is None or FieldType.TEXT in learnt.types.values() else []
+    texts = new.texts if learnt is None or learnt.needs_vectors else []
     return SavedClusters(neighbourhood.around(records, new.ids, texts, index.vectoriser), str(index.rows.home))
 
 
@@ -123,6 +122,7 @@ def add_file(
         _opened(source, destination, request, labels, merged, with_ids=True) as (records, write, write_merged),
     ):
         new, neighbourhood = held_whole(records), Neighbourhood(index.collection)
+        neighbourhood.catch_up()
         # Answers may name any row, and the merged records are made of all.
         saved = _saved_rows(index, neighbourhood, new, needs_all=labels is not None or bool(merged))
         every, rows = saved.with_rows(new, index.collection.free_ids())
@@ -140,7 +140,7 @@ def add_file(
         if merged:
             lowest = lowest_numbers(clusters.numbers, numbers)
             write_merged(merged_columns(every), merged_rows(every, lowest, every.ids), {})
-        index.rows.add(entries_for(every, run, np.array(numbers), merges)[settled:], index.vectoriser)
+        add_clustered(index, entries_for(every, run, np.array(numbers), merges)[settled:])
     joined = np.isin(numbers[settled:], saved.numbers).sum()
     note(
         f"Of {len(every) - settled:,} new rows, {joined:,} joined a saved cluster. Merges of clusters: {len(merges):,}."

@@ -124,8 +124,7 @@ def dedupe(
         dedupe_file(Opening(model, placement), file, destination, request, labels, merged, save)
     elif add:
         add_file(likewise.Index.load(against, writable=True, **placement), file, destination, request, labels, merged)
-    elif labels or request.quick:
-        alone = "labels" if labels else "quick"
+    elif alone := next((name for name in ("quick", "ray") if getattr(request, name)), labels and "labels"):
         raise LikewiseError(f"--{alone} is for the rows of one file. Leave out either it or --against.")
     else:
         judge = open_matcher(model, placement) if model else None

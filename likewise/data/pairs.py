@@ -109,6 +109,11 @@ class Pairs:
         pairs = named.with_heads(heads)
         return pairs if named is not self else pairs.select(np.flatnonzero(~np.isnan(pairs.labels).all(1)))
 
+    def of_head(self, head: str) -> "Pairs":
+        """The pairs that have a label for this head, with that label alone."""
+        own = self.with_heads([head])
+        return own.select(np.flatnonzero(~np.isnan(own.labels[:, 0])))
+
     def keys(self, symmetric: bool = True) -> list[tuple[str, ...]]:
         return [pair_key(*pair, symmetric) for pair in self.texts]
 

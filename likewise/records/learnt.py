@@ -38,6 +38,11 @@ class Learnt:
         saved = {"format_version": FORMAT_VERSION, "learnt": asdict(self)}
         (folder / LEARNT).write_text(json.dumps(saved, indent=1), encoding="utf-8")
 
+    @property
+    def needs_vectors(self) -> bool:
+        """Whether the encoder finds this table's candidates. Several short fields are compared by their spelling."""
+        return len(self.types) == 1 or FieldType.TEXT in self.types.values()
+
     def fits(self, tables: list[list[str]]) -> bool:
         """Whether tables with these columns have every field."""
         return (len(tables) == 1) == self.is_one_table and all(

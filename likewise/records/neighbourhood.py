@@ -42,10 +42,12 @@ def _term_hashes(values: Iterable[str]) -> set[int]:
 
 
 class Neighbourhood:
-    """Making one brings the collection's two tables up to date."""
-
     def __init__(self, collection: Collection) -> None:
         self.collection, self.db = collection, collection.db
+
+    def catch_up(self) -> None:
+        """Bring the two tables up to date. The other methods rely on that."""
+        collection = self.collection
         with collection.transaction():
             for statement in _SCHEMA:
                 self.db.execute(statement)

@@ -41,7 +41,7 @@ _ORDINALS = {
     "seventh": "7th", "eighth": "8th", "ninth": "9th", "tenth": "10th", "eleventh": "11th", "twelfth": "12th",
 }  # fmt: skip
 _STREET_TYPES = {
-    "street": "st", "avenue": "ave", "av": "ave", "road": "rd", "drive": "dr", "boulevard": "blvd", "worker": "ln",
+    "street": "st", "avenue": "ave", "av": "ave", "road": "rd", "drive": "dr", "boulevard": "blvd", "lane": "ln",
     "court": "ct", "place": "pl", "parkway": "pkwy", "highway": "hwy", "square": "sq", "terrace": "ter",
     "circle": "cir", "crescent": "cres", "close": "cl", "trail": "trl", "plaza": "plz", "way": "way",
     "expressway": "expy", "gardens": "gdns", "strasse": "str", "straße": "str",

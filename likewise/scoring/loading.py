@@ -2,6 +2,7 @@
 
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -91,6 +92,8 @@ def load_reader(name: str, placement: Placement) -> Scorer:
     """On a CPU the default readers run in int8."""
     if name in (ENGLISH_READER, MULTILINGUAL_READER) and suits_int8(placement):
         return int8_copy(name, name, partial(_write_reader_in_int8, name), _read_reader_in_int8)
+    if not find_spec("torch"):
+        raise LikewiseError("The reader needs torch, which a light install lacks. To go on without it, pass --fast.")
     try:
         folder = locate(name)
     except LikewiseError as error:

@@ -1,6 +1,7 @@
 """Other processes that hold a copy of a scorer and run calls on it: on this machine, or on a Ray cluster."""
 
 import pickle
+import signal
 import weakref
 from collections.abc import Callable, Sequence
 from functools import lru_cache
@@ -27,6 +28,8 @@ _held: list[Scorer] = []
 
 
 def _hold(pickled: bytes) -> None:
+    # Ctrl-C is for the calling process, which then ends its workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     _held[:] = [pickle.loads(pickled)]
 
 
@@ -48,7 +51,7 @@ class LocalPool:
             initargs=(pickle.dumps(scorer),),
             env=dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), str(threads_each)),
         )
-        weakref.finalize(self, self._processes.shutdown)
+        weakref.finalize(self, self._processes.shutdown, kill_workers=True)
 
     def map(self, call: Call, arguments: Sequence[tuple[Any, ...]]) -> list[Any]:
         return list(self._processes.map(_on_held, [call] * len(arguments), arguments))

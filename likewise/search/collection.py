@@ -210,6 +210,11 @@ class Collection:
 
     def vectors(self, where: Filter) -> list[Block]:
         """In blocks, with the number of each vector's text. They are read once, and then only what has changed."""
+        if self._one("SELECT length(vectors) FROM texts JOIN text_data USING (number) LIMIT 1") == 0:
+            raise LikewiseError(
+                "These saved records were compared field by field, and can't be searched by their meaning. "
+                "Give a table with their columns to `dedupe --against`, or run `likewise index` on their file."
+            )
         if (version := self.version) != self._version:
             self._version, self._blocks = version, []
         self._read_vectors(int(self._blocks[-1][1][-1]) if self._blocks else 0)

@@ -44,3 +44,8 @@ def test_a_phone_without_a_country_code_is_of_the_others_country():
 def test_a_spreadsheets_day_numbers_are_dates_only_under_such_a_name():
     assert normalising.dates(["43924", "2020-04-03"]) == ["20200403"] * 2
     assert [recognise(name, ["43924", "30811"]) for name in ("dob", "zip")] == ["date", "identifier"]
+
+
+@pytest.mark.parametrize(("long", "short"), [("Lane", "Ln."), ("Street", "St"), ("Road", "Rd"), ("Avenue", "Ave.")])
+def test_a_street_type_equals_its_abbreviation(long, short):
+    assert normalising.address(f"12 Mill {long}") == normalising.address(f"12 Mill {short}")

@@ -4,8 +4,9 @@ import sys
 
 import pytest
 
-from likewise import Index, Matcher
-from likewise.records import neighbourhood
+from likewise import Index, LikewiseError, Matcher
+from likewise.records import judge, neighbourhood
+from likewise.scoring.model import ModelScorer
 from likewise.search.collection import Collection
 from tests.records.test_judging import people
 from tests.records.test_linking import SHOP, SUPPLIER, TRUE, answers
@@ -155,3 +156,20 @@ def test_links_are_scored_against_a_file_of_ids(backbone, cli, tmp_path, header)
     truth = write_rows(tmp_path / "truth.csv", [*header, *sorted(TRUE)])
     f1 = 2 * len(found & TRUE) / (len(found) + len(TRUE))
     assert f"F1 {f1:.3f}" in cli("evaluate", tmp_path / "links.csv", "--truth", truth).out
+
+
+def test_saved_records_are_not_encoded_and_can_still_be_checked_against(run, cli, monkeypatch, tmp_path):
+    monkeypatch.setattr(ModelScorer, "embed", lambda *_: pytest.fail("The records were encoded."))
+    run(PEOPLE[:40:2], "--save", tmp_path / "known")
+    checked = run([PEOPLE[1], PEOPLE[100]], "--against", tmp_path / "known")
+    assert [row["is_duplicate"] for row in checked.values()] == ["1", "0"]
+    monkeypatch.undo()
+    with pytest.raises(LikewiseError, match="field by field"):
+        Index.load(tmp_path / "known").search(["Leeds"])
+
+
+def test_a_table_that_is_taken_in_parts_gives_the_same_clusters(run, monkeypatch):
+    rows = [{"id": f"p{at}"} | row for at, row in enumerate(people(300))]
+    whole = run(rows)
+    monkeypatch.setattr(judge, "_ASKING_AT_ONCE", 200)
+    assert [row["cluster"] for row in run(rows).values()] == [row["cluster"] for row in whole.values()]

@@ -70,7 +70,7 @@ def test_a_script_without_a_main_guard_runs_once_and_ends_quietly(export, tmp_pa
         "executor.CHARACTERS_FOR_A_WORKER = 100\n"
         "pairs = [(f'The order {at} is late', 'Where is my parcel') for at in range(500)]\n"
         f"matcher = likewise.Matcher.from_pretrained({str(export)!r})\n"
-        "print(len(matcher.predict(pairs).matches), matcher._executor._local.count)\n"
+        "print(len(matcher.predict(pairs).matches), matcher.executor._local.count)\n"
     )
     two_cores = os.environ | {"OMP_NUM_THREADS": "2"}
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, env=two_cores)

@@ -109,7 +109,7 @@ def suspects(data: Any, backbone: Matcher | PathLike | None = None, **options: A
     inputs, found = _evidence(starter.adapted(pairs.all_texts), pairs), list[Suspect]()
     for head, labels in zip(pairs.heads, pairs.labels.T, strict=True):
         rows = np.flatnonzero(~np.isnan(labels))
-        found += _of_head(starter, pairs.select(rows).with_heads([head]), inputs[rows])
+        found += _of_head(starter, pairs.of_head(head), inputs[rows])
     return sorted(found, key=lambda suspect: -suspect.suspicion)
 
 

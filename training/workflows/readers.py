@@ -40,7 +40,7 @@ def heads_to_read(splits: Splits) -> dict[str, Splits]:
     """Each yes/no head that has labels, with its own pairs. Any other head is left to the first stage."""
     heads = [name for name, kind in splits.train.kinds.items() if kind == YesNo()]
     each = {
-        head: replace(splits, train=splits.train.for_heads([head]), dev=splits.dev.for_heads([head]), implies=[])
+        head: replace(splits, train=splits.train.of_head(head), dev=splits.dev.of_head(head), implies=[])
         for head in heads
     }
     if not (labelled := {head: own for head, own in each.items() if len(own.train) and len(own.dev)}):

@@ -100,7 +100,7 @@ class OnnxBackend:
         import onnx
 
         head = onnx.load_from_string(self.files[HEAD_GRAPH])
-        looked_up = {node.input[0] for node in head.graph.node if node.op_type == "Gather"}
+        looked_up = {node.input[0] for node in head.graph.node if node.op_type.startswith("Gather")}
         (table,) = (each for each in head.graph.initializer if each.name in looked_up and len(each.dims) == 1)
         table.CopyFrom(onnx.numpy_helper.from_array(change(onnx.numpy_helper.to_array(table)), table.name))
         backend = copy.copy(self)

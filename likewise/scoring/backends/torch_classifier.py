@@ -25,7 +25,8 @@ from .pytorch import choose_device, dtype_named, workers_on
 
 
 def logits_of(model: Any, config: Any, ids: Tensor, sides: Tensor, mask: Tensor) -> Tensor:
-    if is_deberta_v3(config) and not model.training:
+    """Our own arithmetic has no dropout, and would bypass a wrapper that shares gradients among processes."""
+    if is_deberta_v3(config) and not model.training and hasattr(model, "deberta"):
         return deberta_logits(model, ids, sides, mask)
     segments = {"token_type_ids": sides} if getattr(config, "type_vocab_size", 0) > 1 else {}
     return model(input_ids=ids, attention_mask=mask, **segments).logits
