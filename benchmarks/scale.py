@@ -109,9 +109,10 @@ def _people(bench: Bench, count: int) -> tuple[Clustered, Path]:
 def people(bench: Bench, count: int) -> dict[str, Any]:
     known, file = _people(bench, count)
     output, start = file.with_name("clusters.csv"), time.perf_counter()
-    command = [bench.args.peers, "-m", "benchmarks.splink_peer", file.parent, file.with_name("splink.json")]
+    found = file.with_name("splink.json")
+    command = [bench.args.peers, "-m", "benchmarks.splink_peer", file.parent, found]
     theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
-    theirs |= {"seconds": time.perf_counter() - start, "f1": known.f1(json.loads(command[-1].read_bytes())[0])}
+    theirs |= {"seconds": time.perf_counter() - start, "f1": known.f1(json.loads(found.read_bytes())[0])}
     ours = command_run("dedupe", file, "--output", output, "--overwrite")
     return {"likewise": ours | {"f1": known.f1(pandas.read_csv(output)["cluster"].tolist())}, "Splink": theirs}
 
