@@ -20,7 +20,7 @@ from ..inputs.ragged import batches_under, compare_neighbours, flatten, offsets_
 from ..inputs.reading import EncoderRow
 from ..inputs.tokens import TokenPair, Tokens, split_sides
 from ..inputs.vocabulary import spelt_pieces, tokenizer_fingerprint
-from ..kinds.kind import BLANK, Kind, heads_of
+from ..kinds.kind import BLANK, Heads, heads_of
 from ..kinds.kind_registry import saved_form
 from ..kinds.yes_no import YesNo
 from ..rules.certainty import known_answer, with_known_answers
@@ -45,8 +45,6 @@ CPU_TOKEN_BUDGET, GPU_TOKEN_BUDGET = 1536, 16384
 _KEPT_BATCHES, _KEPT_TOKEN_PAIRS = 3, 2**22
 # PEFT trains and saves a module of the new name with an adapter.
 _FORMAT_1_NAMES = {r"^head\.": "classifier."}
-
-Heads = Sequence[str] | Mapping[str, Kind]
 
 
 @dataclass

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from .base import Heads, PairModel
+from ..kinds.kind import Heads
+from .base import PairModel
 from .configuration import CrossEncoderConfig
 from .packed import is_bert_shaped
 from .sentence_encoder import SentenceEncoder

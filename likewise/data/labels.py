@@ -17,7 +17,7 @@ from ..tables.options import listed
 from ..tables.table import Table, is_blank
 from ..tables.values import canonical, number, yes_or_no
 
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _ALIKE = "duplicates?|match(ed|ing)?|same|similar|equivalent|equal|paraphrase|entailment|relevant|related|pos(itive)?"
 _YES_NAME = re.compile(f"(is)?({_ALIKE})|label1")
 _NO_NAME = re.compile(f"(is)?(not|non|no|un|in|ir|dis|mis)({_ALIKE})|different|distinct|unique|neg(ative)?|label0")
@@ -47,7 +47,7 @@ def _said(cell: str) -> int | None:
 def _yes_or_no_by(positive: Sequence[str], cells: Sequence[str]) -> list[int | None]:
     """For `--positive`: values such as "3,5" or "ENTAILMENT", or one comparison such as ">=4"."""
     if comparison := re.fullmatch(r"\s*([<>]=?)(.*)", positive[0]):
-        holds, bound = _COMPARISONS[comparison[1]], number(comparison[2])
+        holds, bound = COMPARISONS[comparison[1]], number(comparison[2])
         if bound is None or len(positive) > 1:
             raise LikewiseError(
                 f"--positive takes values, or one comparison with a number such as '>=4', not {positive}."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import LikewiseError
-from ..kinds.kind import BLANK, Head, Kind, heads_of
+from ..kinds.kind import BLANK, Head, Heads, Kind, heads_of
 from ..kinds.yes_no import YesNo
 from ..tables.names import are_one_head
 from ..terminal import note
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 TextPair = tuple[str, str]
 # The numbers of two texts or records, the lower one first.
 Edge = tuple[int, int]
-Heads = Sequence[str] | Mapping[str, Kind]
 
 
 def as_dataset(texts: Sequence[TextPair], labels: np.ndarray) -> "Dataset":

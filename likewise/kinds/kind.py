@@ -140,6 +140,10 @@ class Kind(ABC):
         return []
 
 
+# The names of yes/no heads, or each head's kind by its name.
+Heads = Sequence[str] | Mapping[str, Kind]
+
+
 class Head(NamedTuple):
     name: str
     kind: Kind

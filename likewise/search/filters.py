@@ -1,18 +1,17 @@
 """Which rows a search's `where` lets through."""
 
 import json
-import operator
 import re
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
+from ..data.labels import COMPARISONS
 from ..errors import LikewiseError
 from ..tables.cells import as_json_value
 from ..tables.table import is_blank
 
 Where = Mapping[str, Any]
-COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 # With a leading zero, digits are a code and not a number.
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d{1,3})?")
 _TRUTH = {"true": 1, "false": 0}
