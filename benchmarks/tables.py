@@ -214,18 +214,19 @@ def rules() -> Rows:
         yield kind, f"{gain['fast']:+.3f}", f"{gain['starter']:+.3f}"
 
 
-def _f1(figures: dict[str, Any] | None) -> str:
-    return f"{figures['f1']:.3f}" if figures else "not run"
-
-
 def recipes() -> Rows:
-    yield "F1", "the tuned peer", "the peer on the reader's backbone", "default", "`best`"
-    found = results("recipes")
-    for task, title in (SETS | {"mrpc": "MRPC", "few": "Quora, 200 pairs"}).items():
-        tuned = results("accuracy").get(f"{task}/against peer")
-        peer = _over_seeds(tuned["peer"], "f1") if tuned else _f1(found.get(f"{task}/peer"))
-        yield title, peer, *(_f1(found.get(f"{task}/{name}")) for name in ("peer on the reader", "default", "best"))
-    yield "Quora, distilled", "", "", *(_f1(found.get(f"distilled/{name}")) for name in ("default", "best"))
+    """It has the sets and the models that have been run."""
+    found, rows = results("recipes"), dict[str, dict[str, str]]()
+    titles = {"peer": "the tuned peer", "peer on the reader": "the peer on the reader's backbone"}
+    titles |= {"starter": "likewise, no labels", "default": "likewise", "best": "likewise, `--recipe best`"}
+    for task, title in (SETS | {"mrpc": "MRPC", "few": "Quora, 200 pairs", "distilled": "Quora, distilled"}).items():
+        if own := {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}:
+            tuned = results("accuracy").get(f"{task}/against peer")
+            rows[title] = own | ({"peer": _over_seeds(tuned["peer"], "f1")} if tuned else {})
+    models = [name for name in titles if any(name in row for row in rows.values())]
+    yield "F1", *map(titles.get, models)
+    for title, row in rows.items():
+        yield title, *(row.get(name, "") for name in models)
 
 
 def kept_near_misses() -> Rows:
