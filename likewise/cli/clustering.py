@@ -134,6 +134,8 @@ def add_file(
         clusters = run.clusters(saved.current_numbers())
         numbers, merges = saved.renumbered(clusters.numbers, neighbourhood.next_number)
         added = list(_added_cells(run, clusters, every.texts, every.ids))
+        # A row that was saved before is not judged again, so it has no confidence and no match.
+        added[:settled] = [[*cells[:-2], None, None] for cells in added[:settled]]
         cells = ([numbers[row], *added[row][1:], " ".join(map(str, merges.get(row, ()))) or None] for row in rows)
         extended = ([*each.row.cells, *own] for each, own in zip(records, cells, strict=True))
         write_extended(write, records.table, _ADDED | {"merges": "string"}, extended)

@@ -46,6 +46,7 @@ def test_batches_join_the_saved_clusters_whose_numbers_stay(run, tmp_path):
     assert len({(int(given[1:]) // 2, row["cluster"]) for given, row in found.items()}) == 60
     assert {row["cluster"] for row in found.values()} == {*map(str, range(60))}
     again = run(PEOPLE[41:80:2], "--against", known, "--add")
+    assert not any(row["confidence"] or row["match_id"] for row in again.values())
     assert (
         all(row["cluster"] == found[given]["cluster"] for given, row in again.items()) and len(Index.load(known)) == 120
     )
