@@ -6,6 +6,7 @@ import shutil
 import socket
 import sys
 import tempfile
+from functools import cache
 from types import SimpleNamespace
 
 import pytest
@@ -88,6 +89,19 @@ def trained(backbone, tmp_path_factory):
         return root / architecture
 
     return folder
+
+
+@pytest.fixture(scope="session")
+def in_int8(tmp_path_factory):
+    """Gives the folder of a model folder's int8 export. Tests share it, because tracing takes seconds."""
+    import likewise
+
+    @cache
+    def exported(folder):
+        likewise.export(folder, made := tmp_path_factory.mktemp("int8") / "export", int8=True)
+        return made
+
+    return exported
 
 
 @pytest.fixture(params=["bi", "cross"])

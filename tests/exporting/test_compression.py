@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -29,8 +30,8 @@ def test_an_fp32_export_gives_the_models_answers(matcher, tmp_path):
         )
 
 
-def test_the_cards_snippet_runs_an_export_on_plain_onnxruntime(matcher, tmp_path):
-    exported = likewise.export(matcher, tmp_path / "path/to/this-model", int8=True)
+def test_the_cards_snippet_runs_an_export_on_plain_onnxruntime(folder, in_int8, tmp_path):
+    exported = Matcher.from_pretrained(shutil.copytree(in_int8(folder), tmp_path / "path/to/this-model"))
     snippet = re.findall(r"```python\n(.*?)```", exported.card, re.DOTALL)[1]
     snippet = re.sub(r"(?m)^pairs = .*", lambda _: f"pairs = {ALL_SHAPES!r}", snippet)
     code = f"import sys; sys.modules['torch'] = None\n{snippet}print(probabilities.tolist())"

@@ -50,9 +50,9 @@ def test_a_users_own_handler_stays_and_ours_goes_with_its_model(trained, hub):
 
 
 @pytest.mark.parametrize("kind", ["export", "ensemble"])
-def test_an_export_and_an_ensemble_bring_their_own_code(kind, trained, hub, tmp_path):
+def test_an_export_and_an_ensemble_bring_their_own_code(kind, trained, in_int8, hub, tmp_path):
     if kind == "export":
-        matcher = likewise.export(trained("bi"), tmp_path / "made", int8=True)
+        matcher = likewise.Matcher.from_pretrained(in_int8(trained("bi")))
     else:
         matcher = likewise.ensemble([trained("bi"), trained("cross")], DEV, tmp_path / "made", keep_all=True)
     likewise.publish(matcher, "me/served")

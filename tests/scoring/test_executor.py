@@ -6,7 +6,6 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-import likewise
 from likewise import Matcher
 from likewise.scoring import executor
 from likewise.scoring.executor import Executor
@@ -19,9 +18,8 @@ MANY_PAIRS = [*PAIRS, *pairwise(TEXTS)]
 
 
 @pytest.fixture(scope="module")
-def export(trained, tmp_path_factory):
-    likewise.export(trained("bi"), folder := tmp_path_factory.mktemp("executor") / "export")
-    return folder
+def export(trained, in_int8):
+    return in_int8(trained("bi"))
 
 
 @pytest.fixture

@@ -20,8 +20,8 @@ def three_threads():
 
 
 @pytest.mark.parametrize("is_exported", [False, True])
-def test_several_workers_give_the_answers_of_one(matcher, is_exported, tmp_path, request, monkeypatch):
-    matcher = likewise.export(matcher, tmp_path / "export", int8=True) if is_exported else matcher
+def test_several_workers_give_the_answers_of_one(folder, in_int8, is_exported, request, monkeypatch):
+    matcher = likewise.Matcher.from_pretrained(in_int8(folder) if is_exported else folder)
     alone, backend, threads = matcher.predict(MANY).probabilities, matcher.scorer.backend, set()
     run = backend.run_encoder
     monkeypatch.setattr(backend, "run_encoder", lambda rows: threads.add(threading.get_ident()) or run(rows))
