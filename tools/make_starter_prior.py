@@ -21,7 +21,7 @@ from benchmarks.pair_sets import NEAR_MISSES, TESTS_ONLY, family
 from benchmarks.starter_evidence import Columns, SetEvidence, evidence_of
 from likewise.modeling.conflicts import discounted, prior_tolerance
 from likewise.rules.certainty import CERTAIN_LOGIT
-from likewise.rules.details import EXACT, PRIORS
+from likewise.rules.details import EXACT, EXACT_CONFLICTS, PRIORS
 from likewise.scoring.cascade import ALWAYS, BIAS, FIRST_STAGE, SETTLED_BELOW, is_within, stage_inputs
 from likewise.scoring.starter import ENGLISH, ENGLISH_READER, MULTILINGUAL
 from likewise.scoring.starter.building import PRIOR
@@ -64,7 +64,7 @@ def first_logits(prior: Prior, each: SetEvidence) -> np.ndarray:
 
 
 def _is_read(first: np.ndarray, each: SetEvidence) -> np.ndarray:
-    has_exact = _table(each.numbers, [f"{kind}, close" for kind in EXACT]).any(1)
+    has_exact = _table(each.numbers, list(EXACT_CONFLICTS)).any(1)
     return each.is_read & (first >= LEAST_READ) & (each.known == 0) & ~(has_exact & (first < SETTLED_BELOW))
 
 

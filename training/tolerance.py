@@ -12,7 +12,7 @@ from ..kinds.kind import Kind
 from ..modeling import PairModel
 from ..modeling.conflicts import NO_CAP, discounted, prior_tolerance
 from ..modeling.tensors import batch_on
-from ..rules.details import EXACT
+from ..rules.details import EXACT_CONFLICTS
 from ..scoring.model import ModelScorer
 from .linear import minimise
 
@@ -26,10 +26,6 @@ _OVERRULED = 0.65
 _PRIOR_PAIRS = 4
 # In log-likelihood: how much better dev must be without a conflict, so that a stray label or two lift none.
 _LEAST_GAIN = 2.0
-
-
-def _are_exact(names: list[str]) -> np.ndarray:
-    return np.isin(names, [f"{kind}, close" for kind in EXACT])
 
 
 def _overruled(names: list[str], values: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -71,7 +67,7 @@ def fit_with_conflicts(
     flat = torch.from_numpy(minimise(joint_loss, np.r_[start, np.zeros(len(prior) + 1)]))
     tolerance = prior + flat[size:-1] + flat[-1]
     if kind.tunes_threshold:
-        upheld = torch.from_numpy(_are_exact(names) & ~_overruled(names, values, targets[:, 0]))
+        upheld = torch.from_numpy(np.isin(names, EXACT_CONFLICTS) & ~_overruled(names, values, targets[:, 0]))
         tolerance = torch.where(upheld, tolerance.sigmoid().clamp(max=_MOST_TOLERATED).logit(), tolerance)
     return minimise(lambda weights: loss(weights, tolerance), flat[:size].numpy())[:, None], tolerance.numpy()
 
@@ -103,5 +99,5 @@ def lift_unhelpful_conflicts(scorer: ModelScorer, model: PairModel, dev: Pairs) 
         # The first row has every conflict, and each other row lacks one.
         kept = torch.cat([torch.ones(1, count), 1 - torch.eye(count)])
         losses = np.array([kind.loss(discounted(scores, (values * row) @ log_shares.T), targets).sum() for row in kept])
-        lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~_are_exact(conflicts.names)
+        lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~np.isin(conflicts.names, EXACT_CONFLICTS)
         conflicts.tolerance[columns, torch.from_numpy(lifted)] = NO_CAP

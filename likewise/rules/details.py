@@ -35,6 +35,7 @@ PRIORS = {
 }
 # These are facts about the two texts, where the others are guesses from word lists and grammar.
 EXACT = ("number", "unit", "date", "characters", "glossary")
+EXACT_CONFLICTS = tuple(f"{kind}, close" for kind in EXACT)
 CONFLICTS = [f"{kind}, {closeness}" for kind in PRIORS for closeness in ("close", "apart")]
 _TALLIES = {
     "vocabulary": ("least unmatched", "most unmatched", "all matched", "synonyms"),

@@ -17,7 +17,7 @@ from ..data.pairs import TextPair
 from ..formats import FORMAT_VERSION
 from ..inputs.ragged import Texts
 from ..rules.certainty import CERTAIN_LOGIT
-from ..rules.details import EXACT, READER
+from ..rules.details import EXACT_CONFLICTS, READER
 from ..storage import layouts
 from .backends import Placement
 from .decision import Decision
@@ -171,7 +171,7 @@ class Cascade(Scorer):
         rules, rows = self.first.backend.detail_reader, np.flatnonzero(~is_settled & (logits >= lowest))
         if rules and len(rows):
             prepared, unlikely = self.first.prepare([pairs[row] for row in rows.tolist()]), logits[rows] < SETTLED_BELOW
-            exact = np.isin(rules.names, [f"{kind}, close" for kind in EXACT])
+            exact = np.isin(rules.names, EXACT_CONFLICTS)
             is_settled[rows[unlikely]] = prepared.details(np.flatnonzero(unlikely))[:, exact].any(1)
             is_settled[rows] |= np.array([rules.differ_in_quantities_alone(each) for each in prepared.tokens])
         return is_settled
