@@ -1,5 +1,6 @@
 """The `likewise` command. Each command imports what it needs when it runs, so that help is instant."""
 
+import gc
 import io
 import os
 import sys
@@ -44,6 +45,8 @@ for _command in (
 
 
 def main() -> None:
+    # A large table is millions of objects that stay, and the collector would look through them again and again.
+    gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     try:

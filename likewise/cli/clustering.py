@@ -86,8 +86,11 @@ def dedupe_file(
             clusters = run.clusters()
         columns = Columns(records.table, request.reading)
         id_column = columns.id() if request.reading.id else only_id_column(columns.names)
-        ids = whole.ids if id_column is None else [record.row.cells[id_column] for record in records]
-        added = _added_cells(run, clusters, [record.text for record in records], ids)
+        ids, texts = [], []
+        for record, given in zip(records, whole.ids, strict=True):
+            ids.append(given if id_column is None else record.row.cells[id_column])
+            texts.append(record.text)
+        added = _added_cells(run, clusters, texts, ids)
         write_extended(
             write,
             records.table,

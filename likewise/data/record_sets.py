@@ -15,7 +15,7 @@ from ..tables.sources import open_table
 from ..tables.table import Table
 from .arguments import as_texts, is_table
 from .records import Records, id_key
-from .texts import clean, row_text
+from .texts import cell_text, clean
 
 
 @dataclass
@@ -106,7 +106,7 @@ def held_whole(records: Records, keep_rows: bool = True) -> RecordSet:
     found, lines = RecordSet(table.name, table.columns, [], [], fields, columns, records.id_column, table.types), []
     for position, (row, _, given) in enumerate(records):
         for values, at in zip(fields.values(), columns, strict=True):
-            values.append(row_text(table, row, [at]))
+            values.append(cell_text(table, row, at))
         found.ids.append(position if records.id_column is None else given)
         found.rows += [row.cells] * keep_rows
         lines.append(row.line)

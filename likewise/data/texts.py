@@ -25,17 +25,21 @@ def clean(text: str, where: str = "A text") -> str:
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
 
 
-def _cell_text(cell: Any, table: str, line: int) -> str:
-    """A cell's text; empty for a blank."""
+def cell_text(table: Table, row: Row, at: int) -> str:
+    """Empty for a blank."""
+    cell = row.cells[at]
+    # Nearly every cell is plain, and a large table has millions.
+    if type(cell) is str and cell.isascii() and len(cell) <= MAX_TEXT_CHARACTERS:
+        return cell.strip()
+    where = f"{table.name}, line {row.line}"
     if isinstance(cell, list | dict | bytes):
-        raise LikewiseError(f"{table}, line {line}: a {type(cell).__name__} stands where a text should. Give strings.")
-    return "" if is_blank(cell) else clean(str(cell), f"{table}, line {line}: a text")
+        raise LikewiseError(f"{where}: a {type(cell).__name__} stands where a text should. Give strings.")
+    return "" if is_blank(cell) else clean(str(cell), f"{where}: a text")
 
 
 def row_text(table: Table, row: Row, fields: Sequence[int]) -> str:
     """The text of one cell, or of several with a space between them."""
-    texts = (_cell_text(row.cells[at], table.name, row.line) for at in fields)
-    return " ".join(filter(None, texts))
+    return " ".join([text for at in fields if (text := cell_text(table, row, at))])
 
 
 def text_key(text: str) -> str:

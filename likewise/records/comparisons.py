@@ -9,6 +9,7 @@ import numpy as np
 from rapidfuzz.distance import OSA
 from rapidfuzz.process import cpdist
 
+from ..processes import thread_count
 from . import normalising, tfidf
 from .field_types import FieldType
 
@@ -68,7 +69,8 @@ class Comparison:
 
     def edits(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """How many characters must be added, dropped, changed or swapped."""
-        return cpdist(self.values[first], self.values[second], scorer=OSA.distance, score_cutoff=_LONGEST_EDITED)
+        ones, twos = self.values[first], self.values[second]
+        return cpdist(ones, twos, scorer=OSA.distance, score_cutoff=_LONGEST_EDITED, workers=thread_count())
 
     def spelling(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         longer = np.maximum(self.lengths[first], self.lengths[second])
@@ -109,8 +111,19 @@ class PersonComparison(Comparison):
             return Level.LOOSE if min(levels) == Level.CLOSE else Level.DIFFERENT
         return max(*levels, Level.SIMILAR if len(fewer) == 1 else Level.CLOSE)
 
+    @cached_property
+    def _marks(self) -> np.ndarray:
+        """(3, values): each name's first letter, whether it has several parts, and whether it has nicknames."""
+        return np.array([(ord(name[0]), " " in name, name in normalising.nicknames()) for name in self.values]).T
+
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return np.fromiter(map(self._level, self.values[first], self.values[second]), int, len(first))
+        """Most candidates' names are plainly different, and those are told apart all at once."""
+        (initial, other_initial), have_parts, have_nicknames = self._marks[:, np.stack([first, second])]
+        is_near = 2 * self.edits(first, second) <= np.maximum(self.lengths[first], self.lengths[second])
+        rows = np.flatnonzero(is_near | (initial == other_initial) | have_parts.any(0) | have_nicknames.all(0))
+        levels = np.full(len(first), Level.DIFFERENT)
+        levels[rows] = [*map(self._level, self.values[first[rows]], self.values[second[rows]])]
+        return levels
 
 
 class CompanyComparison(Comparison):
@@ -185,9 +198,12 @@ class DateComparison(IdentifierComparison):
 
     normalise = normalising.dates
 
+    @cached_property
+    def _turned(self) -> np.ndarray:
+        return np.array([date[:4] + date[6:] + date[4:6] for date in self.values], dtype=object)
+
     def __call__(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        turned = np.array([date[:4] + date[6:] + date[4:6] for date in self.values], dtype=object)
-        return np.where(turned[first] == self.values[second], Level.CLOSE, super().__call__(first, second))
+        return np.where(self._turned[first] == self.values[second], Level.CLOSE, super().__call__(first, second))
 
 
 class AmountComparison(Comparison):

@@ -50,7 +50,8 @@ class CodedField:
 
     def levels(self, pairs: np.ndarray) -> np.ndarray:
         """Each pair of values is compared once, however many pairs of records have it."""
-        first, second = np.sort(self.codes[pairs], axis=1).T
+        codes = self.codes[pairs].T
+        first, second = np.minimum(*codes), np.maximum(*codes)
         levels = np.where(first < 0, Level.BLANK, Level.EQUAL).astype(np.int8)
         if len(unequal := np.flatnonzero((first >= 0) & (first != second))):
             keys, places = np.unique(first[unequal] * len(self._places) + second[unequal], return_inverse=True)
@@ -117,13 +118,12 @@ class DistinctRecords:
         columns = [each.levels(pairs) for each in self.others]
         levels = np.array(columns, dtype=np.int8).reshape(len(columns), len(pairs)).T
         for at, other_at, both in self._crossings:
-            crossed = pairs + np.array([0, len(self)]), pairs + np.array([len(self), 0])
-            has_equal = np.any(
-                [(np.ptp(both.codes[each], axis=1) == 0) & (both.codes[each[:, 0]] >= 0) for each in crossed], axis=0
-            )
             straight = levels[:, [at, other_at]]
-            rows = np.flatnonzero(has_equal & ((straight == Level.BLANK) | (straight >= Level.LOOSE)).all(1))
-            swapped = np.column_stack([both.levels(each[rows]) for each in crossed])
+            rows = np.flatnonzero(((straight == Level.BLANK) | (straight >= Level.LOOSE)).all(1))
+            crossed = pairs[rows] + np.array([[[0, len(self)]], [[len(self), 0]]])
+            one, two = both.codes[crossed].T
+            has_equal = ((one == two) & (one >= 0)).any(1)
+            rows, swapped = rows[has_equal], np.column_stack([both.levels(each[has_equal]) for each in crossed])
             is_better = (swapped <= Level.SIMILAR).all(1)
             levels[rows[is_better, None], [at, other_at]] = swapped[is_better]
         return levels

@@ -16,6 +16,7 @@ from ..search.checkpoint import Checkpoint
 from ..search.encoding import Vectoriser
 from ..search.judging import TextJudge
 from . import candidates, conflicts, normalising, tfidf
+from .candidates import Finder
 from .distinct import DistinctRecords
 from .field_types import FieldType
 from .field_weights import FieldWeights
@@ -151,20 +152,30 @@ class RecordJudge:
         values = zip(*columns, self.records.of(self.records.schema.unpaired), strict=True)
         return tfidf.character_vectors([normalising.words(" ".join(parts)) for parts in values])
 
-    def _finders(self, among: np.ndarray) -> list[candidates.Finder]:
-        records, finders = self.records, list[candidates.Finder]()
+    def _by_likeness(self, among: np.ndarray, reach: float = 1) -> list[Finder]:
+        records, finders = self.records, list[Finder]()
         count = candidates.NEIGHBOURS * (1 + records.is_one_table)
         if self.texts:
             finders.append(partial(self.texts.promising_pairs, among=among, is_quick=self.job.quick))
             # The model reads each of these, so only the closest by their other fields join those of the text.
             count = candidates.NEIGHBOURS_BESIDE_TEXT * (bool(records.others) or not records.is_one_table)
         if self.names:
-            finders.append(candidates.by_terms(self.names.characters, among, count))
+            finders.append(candidates.by_terms(self.names.characters, among, count, reach))
             if self.names.vectors is not None:
                 finders.append(candidates.by_vectors(self.names.vectors, among, count // 2))
         if count and (records.others or not self.names or self.names.context is not self.names.characters):
-            finders.append(candidates.by_terms(self._whole_vectors, among, count))
-        return finders + [candidates.by_equal_value(each.codes, among) for each in records.others if not self.texts]
+            finders.append(candidates.by_terms(self._whole_vectors, among, count, reach))
+        return finders
+
+    def _by_values(self, among: np.ndarray) -> list[Finder]:
+        if self.texts:
+            return []
+        combined = [each.codes for each in self.records.fields if len(among) > _ASKING_AT_ONCE]
+        codes = [*(each.codes for each in self.records.others), *candidates.two_at_a_time(combined)]
+        return [candidates.by_equal_value(each, among) for each in codes]
+
+    def _finders(self, among: np.ndarray) -> list[Finder]:
+        return self._by_likeness(among) + self._by_values(among)
 
     def candidates(self, asking: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Pairs that may match, of a record of `asking` and one of `among`."""
@@ -173,16 +184,32 @@ class RecordJudge:
             (find(one) for one, other in sides for find in self._finders(other)), len(self.records)
         )
 
-    def _likely_candidates(self, asking: np.ndarray) -> np.ndarray:
-        """For a large table: the judge is fitted to a random part's candidates, and hopeless pairs are not held."""
-        count, finders, kept = len(self.records), self._finders(self.records.sides[1]), []
-        for part in np.array_split(np.random.default_rng(0).permutation(asking), -(-len(asking) // _ASKING_AT_ONCE)):
-            self._not_asking = count - len(part)
-            pairs = candidates.distinct((find(np.sort(part)) for find in finders), count)
-            is_likely = sum(self.weigh(pairs).shares.values(), np.zeros(len(pairs))) > min(self._cut, 0) + _HOPELESS
+    def _without_hopeless(self, asking: np.ndarray, finders: list[Finder], has_match: np.ndarray) -> np.ndarray:
+        """The candidates of these records that are worth holding. It marks in `has_match` those that match another."""
+        count, kept = len(self.records), [np.empty((0, 2), dtype=np.int64)]
+        for start in range(0, len(asking), _ASKING_AT_ONCE):
+            pairs = candidates.distinct((find(asking[start : start + _ASKING_AT_ONCE]) for find in finders), count)
+            logits = sum(self.weigh(pairs).shares.values(), np.zeros(len(pairs)))
+            is_likely = logits > min(self._cut, 0) + _HOPELESS
             self.dropped += np.bincount(pairs[~is_likely].ravel(), minlength=count)
+            has_match[pairs[logits > self._cut]] = True
             kept.append(pairs[is_likely])
         return np.concatenate(kept)
+
+    def _likely_candidates(self, asking: np.ndarray) -> np.ndarray:
+        """For a large table. The judge is fitted to a random part's candidates.
+
+        Equal values find most matches cheaply. The search for like records is left to the records that then have
+        none, and the fewer they are, the further it may reach.
+        """
+        every, has_match = self.records.sides[1], np.zeros(len(self.records), dtype=bool)
+        part = np.sort(np.random.default_rng(0).permutation(asking)[:_ASKING_AT_ONCE])
+        self._not_asking, by_values = len(self.records) - len(part), self._by_values(every)
+        kept = [self._without_hopeless(part, self._by_likeness(every) + by_values, has_match)]
+        kept.append(self._without_hopeless(np.setdiff1d(asking, part), by_values, has_match))
+        alone = asking[~has_match[asking]]
+        by_likeness = self._by_likeness(every, reach=len(asking) / max(1, len(alone)))
+        return np.concatenate([*kept, self._without_hopeless(alone, by_likeness, has_match)])
 
     def _of_main(self, pairs: np.ndarray) -> Evidence:
         main, cuts = self.records.schema.main, np.full(len(pairs), self._cut)

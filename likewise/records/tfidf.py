@@ -78,9 +78,9 @@ def cosines(vectors: Matrix, first: np.ndarray, second: np.ndarray) -> np.ndarra
     return np.concatenate([np.zeros(0, dtype=np.float32), *sums])
 
 
-def postings_of(known: Matrix) -> Matrix:
-    """(terms, rows), without the terms that too many rows hold."""
-    is_kept = (_frequencies(known) <= MOST_POSTINGS)[known.indices]
+def postings_of(known: Matrix, reach: float = 1) -> Matrix:
+    """(terms, rows), without the terms that too many rows hold. `reach` multiplies that limit."""
+    is_kept = (_frequencies(known) <= reach * MOST_POSTINGS)[known.indices]
     starts = np.append(np.int32(0), is_kept.cumsum(dtype=known.indptr.dtype))[known.indptr]
     return sparse.csr_matrix((known.data[is_kept], known.indices[is_kept], starts), known.shape).T.tocsr()
 

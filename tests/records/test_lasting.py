@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from likewise import Index, LikewiseError, Matcher
-from likewise.records import judge, neighbourhood
+from likewise.records import judge, neighbourhood, tfidf
+from likewise.records.running import Request
 from likewise.scoring.model import ModelScorer
 from likewise.search.collection import Collection
 from tests.records.test_judging import people
@@ -174,3 +175,15 @@ def test_a_table_that_is_taken_in_parts_gives_the_same_clusters(run, monkeypatch
     whole = run(rows)
     monkeypatch.setattr(judge, "_ASKING_AT_ONCE", 200)
     assert [row["cluster"] for row in run(rows).values()] == [row["cluster"] for row in whole.values()]
+
+
+def test_in_a_large_table_rows_whose_values_are_all_common_still_meet_their_copies(monkeypatch):
+    columns = {name: [row[name] for row in PEOPLE[:40:2]] for name in ("first_name", "last_name", "born")}
+    places = [(one, two, (one + two) % 20) for one in range(20) for two in range(20)]
+    rows = [{name: values[at] for (name, values), at in zip(columns.items(), each, strict=True)} for each in places]
+    rows += [row | {"last_name": row["last_name"][:-1]} for row in rows[::20]]
+    monkeypatch.setattr(judge, "_ASKING_AT_ONCE", 200)
+    monkeypatch.setattr(tfidf, "MOST_POSTINGS", 0)
+    request = Request.of({})
+    copies = [(20 * at, 400 + at) for at in range(20)]
+    assert (request.start(None, request.read([rows])).places_of(copies) >= 0).all()
