@@ -195,7 +195,7 @@ class Cascade(Scorer):
         for stage, rows, inputs in readings:
             logits[rows, stage.column] = stage.logits(inputs)
         # No head is likelier than one that it implies.
-        for narrow, broad in [*self.decision.implies] * len(self.decision.implies):
+        for narrow, broad in self.decision.chained_implies:
             logits[:, columns[narrow]] = np.minimum(logits[:, columns[narrow]], logits[:, columns[broad]])
         return logits
 

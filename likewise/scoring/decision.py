@@ -109,17 +109,22 @@ class Decision:
         """(length groups, heads)."""
         return np.array([[self.threshold(head, group) for head in self.heads] for group in LENGTH_GROUPS])
 
+    @property
+    def chained_implies(self) -> list[Sequence[str]]:
+        """The rules, often enough over that applying them in turn carries a bound down the longest chain."""
+        return [*self.implies] * len(self.implies)
+
     def with_implied(self, heads: list[int]) -> list[int]:
         """These heads' positions, and those of the heads that must say yes for them to."""
         found = set(heads)
-        for narrow, broad in [*self.implies] * len(self.implies):
+        for narrow, broad in self.chained_implies:
             found |= {self.position(broad)} if self.position(narrow) in found else set()
         return sorted(found)
 
     def __call__(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Whether each pair matches, by each head."""
         matches = self.match_probabilities(probabilities) >= self.threshold_table[groups]
-        for narrow, broad in [*self.implies] * len(self.implies):
+        for narrow, broad in self.chained_implies:
             matches[:, self.position(narrow)] &= matches[:, self.position(broad)]
         return matches
 
