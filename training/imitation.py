@@ -16,7 +16,10 @@ from .arguments import in_safe_precision, run_with_progress, training_arguments
 from .fitting import RunFolder
 from .recipe import Recipe
 
-_PASSES, _MOST_TOKENS, _RATE_AT_WIDTH_384 = 8, 3_000_000, 2e-3
+# More than three passes, or half a million tokens, gain the student next to nothing. A small set takes more passes.
+_LEAST_PASSES, _MOST_PASSES = 3, 8
+_ENOUGH_TOKENS, _MOST_TOKENS = 500_000, 3_000_000
+_RATE_AT_WIDTH_384 = 2e-3
 # Words of the whole vocabulary stand in for these, so that the student keeps those which the texts lack.
 _REPLACED_SHARE = 0.08
 
@@ -62,7 +65,8 @@ def imitate(student: PairModel, source: PairModel, texts: Sequence[Tokens], reci
     """The word embeddings stay as they are, so no rare word of the texts leaves a mark there."""
     room, size = student.reader.room, student.config.hidden_size
     windows = [text[start : start + room] for text in texts for start in range(0, len(text), room)]
-    count = len(windows) * min(_PASSES, _MOST_TOKENS / sum(map(len, windows)))
+    tokens = sum(map(len, windows))
+    count = len(windows) * min(np.clip(_ENOUGH_TOKENS / tokens, _LEAST_PASSES, _MOST_PASSES), _MOST_TOKENS / tokens)
     order = np.random.default_rng(recipe.seed).permutation(max(len(windows), int(count)))[: int(count)]
     settings = {"epochs": 1, "learning_rate": _RATE_AT_WIDTH_384 * min(1, 384 / size), "warmup": 0.05}
     arguments = training_arguments(

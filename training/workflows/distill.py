@@ -79,7 +79,11 @@ def _student_recipe(teacher: Matcher, recipe: Recipe | PathLike, overrides: dict
         **vars(scorer.decision.goal),
         "implies": [":".join(rule) for rule in scorer.decision.implies],
     }
-    return Recipe.load(Recipe.load(recipe).model_copy(update=inherited), **overrides)
+    given = Recipe.load(recipe)
+    if "epochs" not in given.model_fields_set:
+        # With the mined pairs, one epoch has as many steps as the two of `train`.
+        inherited["epochs"] = 1
+    return Recipe.load(given.model_copy(update=inherited), **overrides)
 
 
 class _Student(NamedTuple):
