@@ -25,6 +25,7 @@ from .timing import fastest
 from .yes_no import mean_metrics
 
 BESIDE_SPLINK = ("people", "febrl4", "childcare")
+SPLINK_CUTS = (0.5, 0.01, 0.03, 0.1, 0.2, 0.35, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 BASELINE_CUTS = np.arange(0.05, 1, 0.05).tolist()
 ANSWERS, BATCHES, QUORA_TEXTS = 100, 5, 10_000
 
@@ -87,7 +88,7 @@ def splink(bench: Bench, name: str) -> dict[str, Any]:
     known, folder = _known(_folder(bench, name)), _inputs(bench, name)
     theirs = partial(_run, bench.args.peers, "-m", "benchmarks.splink_peer", folder, folder / "splink.json")
     seconds = fastest({"ours": partial(_ours, folder), "splink": theirs}, rounds=3)
-    theirs("--all")
+    theirs(*SPLINK_CUTS)
     results = json.loads((folder / "splink.json").read_bytes())
     scores = [known.f1(each) if isinstance(known, Clustered) else known.f1({*map(tuple, each)}) for each in results]
     return {"f1": scores[0], "best f1": max(scores), "seconds": seconds}

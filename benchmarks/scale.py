@@ -26,6 +26,7 @@ from .timing import command_run, fastest
 from .yes_no import mean_metrics
 
 COLLECTION, QUERIES, DEDUPED, ADDED = 5000, 50, 10_000, 1000
+_HIGHER_CUTS = ("0.9", "0.99", "0.999")
 
 
 def _collection(task: Task) -> tuple[list[str], list[str]]:
@@ -113,6 +114,8 @@ def people(bench: Bench, count: int) -> dict[str, Any]:
     command = [bench.args.peers, "-m", "benchmarks.splink_peer", file.parent, found]
     theirs = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
     theirs |= {"seconds": time.perf_counter() - start, "f1": known.f1(json.loads(found.read_bytes())[0])}
+    subprocess.run([*command, *_HIGHER_CUTS], check=True, stdout=subprocess.DEVNULL)
+    theirs["best f1"] = max(theirs["f1"], *map(known.f1, json.loads(found.read_bytes())))
     ours = command_run("dedupe", file, "--output", output, "--overwrite")
     return {"likewise": ours | {"f1": known.f1(pandas.read_csv(output)["cluster"].tolist())}, "Splink": theirs}
 

@@ -51,6 +51,13 @@ def student(bench: Bench, task: Task) -> Path:
     return folder
 
 
+def small_student(bench: Bench, task: Task) -> Path:
+    if not (folder := bench.work / f"{task.name}-small-student").exists():
+        teacher = bench.model(task, "best", recipe="best")
+        likewise.distill(teacher, task.train, folder, dev=task.dev, layers=2, resume=True)
+    return folder
+
+
 def int8(folder: Path) -> Path:
     exported = folder.with_name(f"{folder.name}-int8")
     if not exported.exists():
@@ -59,8 +66,9 @@ def int8(folder: Path) -> Path:
 
 
 def folders_of(bench: Bench, task: Task) -> dict[str, Path]:
-    default, small = bench.model(task), student(bench, task)
-    return {"default": default, "student": small, "int8": int8(default), "student int8": int8(small)}
+    default, distilled = bench.model(task), student(bench, task)
+    exports = {"int8": default, "student int8": distilled, "small student int8": small_student(bench, task)}
+    return {"default": default, "student": distilled} | {name: int8(folder) for name, folder in exports.items()}
 
 
 def accuracy(bench: Bench, task: Task) -> dict[str, Any]:

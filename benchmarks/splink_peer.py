@@ -1,6 +1,6 @@
-"""Splink, set up for each table as its tutorials advise: `python -m benchmarks.splink_peer FOLDER OUTPUT [--all]`.
+"""Splink, set up for each table as its tutorials advise: `python -m benchmarks.splink_peer FOLDER OUTPUT [CUT...]`.
 
-It writes the clusters or links at a probability of 0.5. With `--all` it writes them at each of `THRESHOLDS`.
+It writes the clusters or links at each of these probabilities, or else at 0.5.
 """
 
 import json
@@ -15,8 +15,6 @@ from splink import DuckDBAPI, Linker, SettingsCreator, block_on
 
 from .timing import peak_gb
 
-THRESHOLDS = (0.5, 0.01, 0.03, 0.1, 0.2, 0.35, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
-
 
 class Setup(NamedTuple):
     """Each rule is the columns that must be equal."""
@@ -25,6 +23,7 @@ class Setup(NamedTuple):
     blocking: list[list[str]]
     certain: list[list[str]]
     training: list[list[str]]
+    sampled_pairs: float = 2e6
 
 
 def _by_frequency(column: str) -> Any:
@@ -69,11 +68,13 @@ def _setups() -> dict[str, Setup]:
             [["phone"], ["address"]],
         ),
     }
-    # In a large table one name is shared by thousands, so its guide blocks on two columns at once.
+    # In a large table one name is shared by thousands, so its guide blocks on two columns at once, and samples more.
     twos = [
         [*two] for two in combinations(("first_name", "surname", "dob", "city"), 2) if two != ("first_name", "city")
     ]
-    return setups | {"many-people": setups["people"]._replace(blocking=[*twos, ["email"]])}
+    training = [["email"], ["surname", "dob"]]
+    large = setups["people"]._replace(blocking=[*twos, ["email"]], training=training, sampled_pairs=1e7)
+    return setups | {"many-people": large}
 
 
 def _cleaned(file: Path) -> pandas.DataFrame:
@@ -106,7 +107,7 @@ def main(folder: Path, output: Path, thresholds: tuple[float, ...]) -> None:
     registered = [database.register(table, dataset_display_name=f"{name}_rows") for name, table in tables.items()]
     linker = Linker(registered, settings, log_level=None)
     linker.training.estimate_probability_two_random_records_match([block_on(*rule) for rule in setup.certain], 0.7)
-    linker.training.estimate_u_using_random_sampling(max_pairs=2e6, seed=0)
+    linker.training.estimate_u_using_random_sampling(max_pairs=setup.sampled_pairs, seed=0)
     for rule in setup.training:
         linker.training.estimate_parameters_using_expectation_maximisation(block_on(*rule))
     scored, results = linker.inference.predict(threshold_match_probability=min(thresholds)), []
@@ -121,4 +122,4 @@ def main(folder: Path, output: Path, thresholds: tuple[float, ...]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), THRESHOLDS if "--all" in sys.argv else THRESHOLDS[:1])
+    main(Path(sys.argv[1]), Path(sys.argv[2]), tuple(map(float, sys.argv[3:])) or (0.5,))

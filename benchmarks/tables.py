@@ -9,7 +9,7 @@ from typing import Any
 RESULTS = Path(__file__).with_name("results")
 SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
 # The length of the texts that each command is timed on, and their rows.
-SIZES = [(length, count) for length in ("short", "long") for count in (10, 10_000, 100_000)]
+SIZES = [("short", 10), ("short", 10_000), ("long", 1000)]
 TABLE_SIZES = (10, 100_000)
 # Each table, and whether the design was chosen on it or it was held out.
 RECORD_TABLES = {
@@ -31,6 +31,7 @@ MODELS = {
     "starter, float32": "likewise, no model, in float32 and without the reader",
     "student": "likewise, distilled",
     "student int8": "likewise, distilled, `--fast`",
+    "small student int8": "likewise, distilled from `best` to two layers, `--fast`",
     "CrossEncoder": "sentence-transformers, cross-encoder",
     "OnlineContrastiveLoss": "sentence-transformers, bi-encoder",
 }
@@ -333,6 +334,8 @@ def training() -> Rows:
     for name, title in {"peer": MODELS["OnlineContrastiveLoss"], "default": "likewise"}.items():
         if own := results("speed").get("training", {}).get(name):
             yield title, f"{own['seconds']:.0f}", f"{own['ratio']:.1f}", f"{own['peak_gb']:.1f} GB"
+    if own := results("speed").get("accuracy"):
+        yield "likewise, `distill` of that model", f"{own['student']['seconds to make']:.0f}", "", ""
 
 
 def _rate_cells(side: str, name: str, peer: str = "peer") -> list[str]:
@@ -451,7 +454,8 @@ def people() -> Rows:
         job, _, count = key.partition("/")
         runs = {"people": own, "adding": {"likewise, `--add` of 1,000": own}}.get(job, {})
         for title, each in runs.items():
-            yield title, f"{int(count):,}", f"{each['seconds']:.1f}", f"{each['peak_gb']:.2f} GB", f"{each['f1']:.3f}"
+            f1 = f"{each['f1']:.3f}" + (f"; {each['best f1']:.3f} at its best threshold" if "best f1" in each else "")
+            yield title, f"{int(count):,}", f"{each['seconds']:.1f}", f"{each['peak_gb']:.2f} GB", f1
 
 
 def serving() -> Rows:
