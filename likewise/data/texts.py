@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 from ..errors import LikewiseError
 from ..rules.lexicon import HAN
