@@ -22,6 +22,8 @@ from . import tables
 from .splits import Task, tasks
 
 SEEDS = (0, 1, 2)
+# What the switch --avx2 does, in the benchmarks that have it.
+AVX2 = "keep the figures apart, as those of a run under hide_avx512.c"
 
 
 def _rounded(value: Any) -> Any:

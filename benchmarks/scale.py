@@ -16,7 +16,7 @@ from likewise import Index, Matcher
 from likewise.evaluation.metrics import Answers
 from likewise.matcher import matcher_for
 
-from .harness import Bench
+from .harness import AVX2, Bench
 from .known_tables import Clustered, pair_count, read_rows
 from .made_up import MadeUp, made_up_people, write_csv
 from .other_tools import run_elsewhere
@@ -62,27 +62,36 @@ def _f1(said: np.ndarray, task: Task) -> float:
     return mean_metrics(Answers(column * 1.0, column, column), task.test.labels)["f1"]
 
 
-def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
-    """Seconds for training texts, and the F1 with which the test pairs share a cluster."""
-    texts, figures = list(dict.fromkeys(task.train.all_texts))[:DEDUPED], {}
-    figures["paraphrase_mining"] = run_elsewhere(
-        bench.args.peers, "paraphrase_mining", backbone=task.backbone, texts=texts
-    )
-    matchers = {
-        "starter": matcher_for(None, texts),
-        "starter, fast": matcher_for(None, texts, fast=True),
+def _deduped_texts(task: Task) -> list[str]:
+    return list(dict.fromkeys(task.train.all_texts))[:DEDUPED]
+
+
+def _deduping(bench: Bench, task: Task) -> dict[str, Matcher]:
+    return {
+        "starter, fast": matcher_for(None, _deduped_texts(task), fast=True),
         "starter, float32": Matcher.from_pretrained(task.backbone).without_reader(),
+        "starter": matcher_for(None, _deduped_texts(task)),
         **{name: Matcher.from_pretrained(folders_of(bench, task)[name]) for name in ("int8", "student int8")},
     }
+
+
+def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
+    """Seconds for training texts and, except with --avx2, the F1 with which the test pairs share a cluster."""
+    texts, matchers = _deduped_texts(task), _deduping(bench, task)
+    mining = run_elsewhere(bench.args.peers, "paraphrase_mining", backbone=task.backbone, texts=texts)
+    figures = {"paraphrase_mining": mining}
     for name, quick in (*((name, False) for name in matchers), ("student int8", True)):
-        clusters = matchers[name].dedupe(task.test.all_texts, quick=quick)
-        timed = fastest({"seconds": partial(anew, matchers[name], methodcaller("dedupe", texts, quick=quick))}, 1)
-        figures[name + ", quick" * quick] = timed | {"f1": _f1(clusters[::2] == clusters[1::2], task)}
+        matcher, own = matchers[name], {}
+        if not bench.args.avx2:
+            clusters = matcher.dedupe(task.test.all_texts, quick=quick)
+            own["f1"] = _f1(clusters[::2] == clusters[1::2], task)
+        timed = fastest({"seconds": partial(anew, matcher, methodcaller("dedupe", texts, quick=quick))}, 1)
+        figures[name + ", quick" * quick] = own | timed
     return figures
 
 
 def semhash(bench: Bench, task: Task) -> dict[str, float]:
-    texts, labels = list(dict.fromkeys(task.train.all_texts))[:DEDUPED], task.dev.labels[:, 0].tolist()
+    texts, labels = _deduped_texts(task), task.dev.labels[:, 0].tolist()
     job = {"texts": texts, "dev": task.dev.all_texts, "labels": labels, "test": task.test.all_texts}
     found = run_elsewhere(bench.args.peers, "semhash", backbone=task.backbone, **job)
     return {"seconds": found["seconds"], "f1": _f1(np.array(found["together"]), task)}
@@ -135,7 +144,7 @@ def adding(bench: Bench, count: int) -> dict[str, float]:
 
 
 def main() -> None:
-    bench = Bench("scale", __doc__)
+    bench = Bench("scale", __doc__, avx2=AVX2)
     quora = bench.tasks["quora"]
     for task in (quora, bench.tasks["sohu"]):
         bench.measure(f"{task.name}/search quality", search_quality, bench, task)

@@ -17,7 +17,7 @@ import numpy as np
 from likewise import Matcher
 from likewise.data.pairs import TextPair
 
-from .harness import Bench
+from .harness import AVX2, Bench
 from .speed import int8, student
 from .splits import Task
 from .timing import fastest
@@ -91,6 +91,6 @@ def memory(bench: Bench, task: Task) -> dict[int, float]:
 
 
 if __name__ == "__main__":
-    serving = Bench("serving", __doc__)
+    serving = Bench("serving", __doc__, avx2=AVX2)
     for figure in (load, memory):
         serving.measure(figure.__name__, figure, serving, serving.tasks["quora"])

@@ -19,7 +19,7 @@ from likewise.training.workflows.train import train
 
 from . import peer
 from .accuracy import FIRST_RATE
-from .harness import Bench
+from .harness import AVX2, Bench
 from .made_up import write_csv
 from .other_tools import run_elsewhere
 from .splits import Task
@@ -150,7 +150,7 @@ def start_up(bench: Bench, task: Task) -> dict[str, float]:
 
 
 def main() -> None:
-    bench = Bench("speed", __doc__, avx2="keep the figures apart, as those of a run under hide_avx512.c")
+    bench = Bench("speed", __doc__, avx2=AVX2)
     for figure in (accuracy, start_up, prediction, cores, training):
         bench.measure(figure.__name__, figure, bench, bench.tasks["quora"])
 

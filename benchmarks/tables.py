@@ -386,22 +386,24 @@ def headline() -> Rows:
 
 def collections() -> Rows:
     yield "job", "figure"
-    found = results("scale")
-    if own := found.get("search_time"):
-        yield "one query against 5,000 texts", "; ".join(f"{name} {time:.0f} ms" for name, time in own.items())
+    for file, title in {"scale": "one query against 5,000 texts", "scale-avx2": "the same, with AVX2 alone"}.items():
+        if own := results(file).get("search_time"):
+            yield title, "; ".join(f"{name} {time:.0f} ms" for name, time in own.items())
     for title, own in per_set("scale", "search quality"):
         yield f"{title}: the best of all 5,000 is in the top ten", f"{own['best_in_top_ten']:.0%} of queries"
         yield f"{title}: an index, for each text", f"{own['bytes_per_text']:,} bytes"
 
 
 def dedupe() -> Rows:
-    yield "tool", "seconds", "F1 of sharing a cluster"
+    yield "tool", "seconds", "with AVX2 alone", "F1 of sharing a cluster"
     peers = {"paraphrase_mining": "sentence-transformers, paraphrase mining on ONNX int8", "semhash": "semhash"}
     found = results("scale").get("dedupe", {}) | {name: own for name, own in results("scale").items() if name in peers}
     for name, own in sorted(found.items(), key=lambda each: -each[1]["seconds"]):
         model, is_quick = name.removesuffix(", quick"), name.endswith(", quick")
         title = (MODELS | peers)[model] + ", `--quick`" * is_quick
-        yield title, f"{own['seconds']:.1f}", f"{own['f1']:.3f}" if "f1" in own else ""
+        avx2 = results("scale-avx2").get("dedupe", {}).get(name)
+        seconds = f"{own['seconds']:.1f}", f"{avx2['seconds']:.1f}" if avx2 else ""
+        yield title, *seconds, f"{own['f1']:.3f}" if "f1" in own else ""
 
 
 def commands() -> Rows:
@@ -460,11 +462,11 @@ def people() -> Rows:
 
 def serving() -> Rows:
     yield "server", "pairs a second", "of our batch rate", "median", "99th percentile"
-    found = results("serving")
-    for name, own in found.get("load", {}).items():
-        share = f"{own['pairs_per_second'] / own['batch_rate']:.0%}" if "batch_rate" in own else ""
-        title = MODELS.get(name, name)
-        yield title, f"{own['pairs_per_second']:.0f}", share, f"{own['median_ms']:.0f} ms", f"{own['p99_ms']:.0f} ms"
+    for file, remark in {"serving": "", "serving-avx2": ", with AVX2 alone"}.items():
+        for name, own in results(file).get("load", {}).items():
+            share = f"{own['pairs_per_second'] / own['batch_rate']:.0%}" if "batch_rate" in own else ""
+            times = f"{own['median_ms']:.0f} ms", f"{own['p99_ms']:.0f} ms"
+            yield MODELS.get(name, name) + remark, f"{own['pairs_per_second']:.0f}", share, *times
 
 
 def serving_memory() -> Rows:
