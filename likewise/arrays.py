@@ -1,6 +1,7 @@
 """The few operations on states that NumPy and torch spell differently. `modeling` registers torch's."""
 
 from functools import singledispatch
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,12 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 def logit(probabilities: np.ndarray) -> np.ndarray:
     with np.errstate(divide="ignore"):
         return np.log(probabilities) - np.log1p(-probabilities)
+
+
+def discounted(logits: Array, log_share: Array, library: ModuleType = np) -> Array:
+    """The logit of sigmoid(logits) * exp(log_share), in a form that is exact where nothing is taken off."""
+    logits = logits.clip(max=30)
+    return logits + log_share - library.log(1 + library.exp(logits) * (1 - library.exp(log_share)))
 
 
 def sorted_distinct(values: np.ndarray) -> np.ndarray:

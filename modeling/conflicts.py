@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import logsigmoid
 
+from ..arrays import discounted
 from ..rules.details import PRIORS, conflicts_among
 from .configuration import PairConfig
 
@@ -18,12 +19,6 @@ NO_CAP = 100.0
 def prior_tolerance(names: Sequence[str]) -> Tensor:
     chances = [PRIORS[kind][closeness == "apart"] for kind, closeness in (name.split(", ") for name in names)]
     return torch.tensor(chances, dtype=torch.float32, device="cpu").logit()
-
-
-def discounted(scores: Tensor, log_share: Tensor) -> Tensor:
-    """The logit of sigmoid(scores) * exp(log_share), in a form that is exact where nothing is taken off."""
-    scores = scores.clamp(max=30)
-    return scores + log_share - (1 + scores.exp() * (1 - log_share.exp())).log()
 
 
 class Conflicts(nn.Module):
@@ -46,4 +41,4 @@ class Conflicts(nn.Module):
 
     def forward(self, scores: Tensor, values: Tensor) -> Tensor:
         log_share = values @ logsigmoid(self.tolerance.float()).T
-        return discounted(scores, log_share * torch.tensor(self.capped, device=scores.device))
+        return discounted(scores, log_share * torch.tensor(self.capped, device=scores.device), torch)

@@ -19,7 +19,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, logsigmoid
 
 from benchmarks.pair_sets import NEAR_MISSES, TESTS_ONLY, family
 from benchmarks.starter_evidence import Columns, SetEvidence, evidence_of
-from likewise.modeling.conflicts import discounted, prior_tolerance
+from likewise.arrays import discounted
+from likewise.modeling.conflicts import prior_tolerance
 from likewise.rules.certainty import CERTAIN_LOGIT
 from likewise.rules.details import EXACT, EXACT_CONFLICTS, PRIORS
 from likewise.scoring.cascade import ALWAYS, BIAS, FIRST_STAGE, SETTLED_BELOW, is_within, stage_inputs
@@ -53,7 +54,7 @@ def _balanced(labels: np.ndarray) -> np.ndarray:
 
 
 def _scores(numbers: Tensor, conflicts: Tensor, weights: Tensor, bias: Tensor, tolerance: Tensor) -> Tensor:
-    return discounted(numbers @ weights + bias, conflicts @ logsigmoid(tolerance))
+    return discounted(numbers @ weights + bias, conflicts @ logsigmoid(tolerance), torch)
 
 
 def first_logits(prior: Prior, each: SetEvidence) -> np.ndarray:

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from ..arrays import discounted
 from ..data.pairs import Pairs
 from ..kinds.kind import Kind
 from ..modeling import PairModel
-from ..modeling.conflicts import NO_CAP, discounted, prior_tolerance
+from ..modeling.conflicts import NO_CAP, prior_tolerance
 from ..modeling.tensors import batch_on
 from ..rules.details import EXACT_CONFLICTS
 from ..scoring.model import ModelScorer
@@ -54,7 +55,7 @@ def fit_with_conflicts(
     prior, size = prior_tolerance(names).double(), inputs.shape[1] + 1
 
     def loss(weights: Tensor, tolerance: Tensor) -> Tensor:
-        scores = discounted(numbers @ weights[:-1] + weights[-1], conflicts @ logsigmoid(tolerance))
+        scores = discounted(numbers @ weights[:-1] + weights[-1], conflicts @ logsigmoid(tolerance), torch)
         return kind.loss(scores[:, None], wanted).sum() + (weights - torch.as_tensor(start))[:-1].square().sum() / (
             2 * c
         )
@@ -98,6 +99,7 @@ def lift_unhelpful_conflicts(scorer: ModelScorer, model: PairModel, dev: Pairs) 
         )
         # The first row has every conflict, and each other row lacks one.
         kept = torch.cat([torch.ones(1, count), 1 - torch.eye(count)])
-        losses = np.array([kind.loss(discounted(scores, (values * row) @ log_shares.T), targets).sum() for row in kept])
+        capped = (discounted(scores, (values * row) @ log_shares.T, torch) for row in kept)
+        losses = np.array([kind.loss(each, targets).sum() for each in capped])
         lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~np.isin(conflicts.names, EXACT_CONFLICTS)
         conflicts.tolerance[columns, torch.from_numpy(lifted)] = NO_CAP

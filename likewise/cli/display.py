@@ -85,5 +85,6 @@ def show_saved(matcher: "Matcher", output: str) -> None:
         show_gain(metrics["gain"], "the best member")
     for head, thresholds in (matcher.thresholds or {}).items():
         shown = ", ".join(f"{value:.4g} for {group} pairs" for group, value in thresholds.items())
-        show(f"The threshold of {head!r} is {shown}.")
+        if not matcher.scorer.decision.kinds[head].class_names:
+            show(f"The threshold of {head!r} is {shown}.")
     show(f"Saved {output}.")

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 from ..errors import LikewiseError
 from ..rules.lexicon import HAN
@@ -24,16 +25,19 @@ def clean(text: str, where: str = "A text") -> str:
     return unicodedata.normalize("NFC", text.encode(errors="replace").decode()).strip()
 
 
+def _written(cell: Any) -> str:
+    if isinstance(cell, list | dict | bytes):
+        raise LikewiseError(f"a {type(cell).__name__} stands where a text should. Give strings.")
+    return "" if is_blank(cell) else str(cell)
+
+
 def cell_text(table: Table, row: Row, at: int) -> str:
     """Empty for a blank."""
     cell = row.cells[at]
-    # Nearly every cell is plain, and a large table has millions.
-    if type(cell) is str and cell.isascii() and len(cell) <= MAX_TEXT_CHARACTERS:
-        return cell.strip()
-    where = f"{table.name}, line {row.line}"
-    if isinstance(cell, list | dict | bytes):
-        raise LikewiseError(f"{where}: a {type(cell).__name__} stands where a text should. Give strings.")
-    return "" if is_blank(cell) else clean(str(cell), f"{where}: a text")
+    try:
+        return clean(cell if type(cell) is str else _written(cell), "a text")
+    except LikewiseError as error:
+        raise LikewiseError(f"{table.name}, line {row.line}: {error}") from None
 
 
 def row_text(table: Table, row: Row, fields: Sequence[int]) -> str:

@@ -48,8 +48,3 @@ def conflicts_between(first: str, second: str) -> dict[str, float]:
 
 def log_tolerances(texts: Sequence[str], pairs: np.ndarray) -> np.ndarray:
     return np.array([sum(conflicts_between(texts[first], texts[second]).values()) for first, second in pairs.tolist()])
-
-
-def capped(logits: np.ndarray, log_tolerance: np.ndarray) -> np.ndarray:
-    """The logit of sigmoid(logits) * exp(log_tolerance)."""
-    return logits + log_tolerance - np.log1p(np.exp(logits.clip(max=30)) * -np.expm1(log_tolerance))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import logit, sigmoid
+from ..arrays import discounted, logit, sigmoid
 from ..errors import LikewiseError
 from ..scoring.decision import Threshold
 from ..scoring.executor import Executor
@@ -32,8 +32,9 @@ _IDENTIFYING = (FieldType.PERSON, FieldType.ADDRESS, FieldType.PHONE, FieldType.
 # A pair that is already this unlikely is not read for conflicts, or by a trained model.
 _LEAST_LOGIT_READ = -3.0
 _SUREST_MODEL_LOGIT = 8.0
-# In a table of more records, a candidate whose logit is this far below even odds is not held.
-_ASKING_AT_ONCE = 25_000
+# A table of more records is large. So many ask for candidates at a time, and it is also blocked on two fields.
+_LARGE_TABLE = 25_000
+# In a large table, a candidate whose logit is this far below even odds is not held.
 _HOPELESS = -7.0
 
 
@@ -92,7 +93,7 @@ class RecordJudge:
     Attributes:
         pairs: the candidates, each with the lower number first, in order.
         evidence: theirs.
-        dropped: for each record, how many of its candidates were too unlikely to be held.
+        dropped: for each record, about how many of its candidates were too unlikely to be held.
     """
 
     def __init__(self, records: DistinctRecords, job: Job, known: np.ndarray) -> None:
@@ -111,7 +112,7 @@ class RecordJudge:
         self._rivals: Rivals | None = None
         self.dropped = np.zeros(len(records), dtype=int)
         self._not_asking = len(records.sides[0]) - len(asking)
-        if records.is_one_table and not (self.texts or job.trained) and len(asking) > _ASKING_AT_ONCE:
+        if records.is_one_table and not (self.texts or job.trained) and len(asking) > _LARGE_TABLE:
             found = self._likely_candidates(asking)
         else:
             found = self.candidates(asking, records.sides[1])
@@ -170,7 +171,7 @@ class RecordJudge:
     def _by_values(self, among: np.ndarray) -> list[Finder]:
         if self.texts:
             return []
-        combined = [each.codes for each in self.records.fields if len(among) > _ASKING_AT_ONCE]
+        combined = [each.codes for each in self.records.fields if len(among) > _LARGE_TABLE]
         codes = [*(each.codes for each in self.records.others), *candidates.two_at_a_time(combined)]
         return [candidates.by_equal_value(each, among) for each in codes]
 
@@ -184,17 +185,18 @@ class RecordJudge:
             (find(one) for one, other in sides for find in self._finders(other)), len(self.records)
         )
 
-    def _without_hopeless(self, asking: np.ndarray, finders: list[Finder], has_match: np.ndarray) -> np.ndarray:
-        """The candidates of these records that are worth holding. It marks in `has_match` those that match another."""
-        count, kept = len(self.records), [np.empty((0, 2), dtype=np.int64)]
-        for start in range(0, len(asking), _ASKING_AT_ONCE):
-            pairs = candidates.distinct((find(asking[start : start + _ASKING_AT_ONCE]) for find in finders), count)
+    def _without_hopeless(self, asking: np.ndarray, finders: list[Finder]) -> tuple[np.ndarray, np.ndarray]:
+        """The candidates of these records that are worth holding, and those of them that match."""
+        count, none = len(self.records), np.empty((0, 2), dtype=np.int64)
+        kept, matches = [none], [none]
+        for start in range(0, len(asking) if finders else 0, _LARGE_TABLE):
+            pairs = candidates.distinct((find(asking[start : start + _LARGE_TABLE]) for find in finders), count)
             logits = sum(self.weigh(pairs).shares.values(), np.zeros(len(pairs)))
             is_likely = logits > min(self._cut, 0) + _HOPELESS
             self.dropped += np.bincount(pairs[~is_likely].ravel(), minlength=count)
-            has_match[pairs[logits > self._cut]] = True
             kept.append(pairs[is_likely])
-        return np.concatenate(kept)
+            matches.append(pairs[logits > self._cut])
+        return np.concatenate(kept), np.concatenate(matches)
 
     def _likely_candidates(self, asking: np.ndarray) -> np.ndarray:
         """For a large table. The judge is fitted to a random part's candidates.
@@ -202,14 +204,16 @@ class RecordJudge:
         Equal values find most matches cheaply. The search for like records is left to the records that then have
         none, and the fewer they are, the further it may reach.
         """
-        every, has_match = self.records.sides[1], np.zeros(len(self.records), dtype=bool)
-        part = np.sort(np.random.default_rng(0).permutation(asking)[:_ASKING_AT_ONCE])
+        every, part = self.records.sides[1], np.sort(np.random.default_rng(0).permutation(asking)[:_LARGE_TABLE])
         self._not_asking, by_values = len(self.records) - len(part), self._by_values(every)
-        kept = [self._without_hopeless(part, self._by_likeness(every) + by_values, has_match)]
-        kept.append(self._without_hopeless(np.setdiff1d(asking, part), by_values, has_match))
-        alone = asking[~has_match[asking]]
-        by_likeness = self._by_likeness(every, reach=len(asking) / max(1, len(alone)))
-        return np.concatenate([*kept, self._without_hopeless(alone, by_likeness, has_match)])
+        found = [
+            self._without_hopeless(part, self._by_likeness(every) + by_values),
+            self._without_hopeless(np.setdiff1d(asking, part), by_values),
+        ]
+        alone = asking[~np.isin(asking, np.concatenate([matches for _, matches in found]))]
+        if len(alone):
+            found.append(self._without_hopeless(alone, self._by_likeness(every, reach=len(asking) / len(alone))))
+        return np.concatenate([kept for kept, _ in found])
 
     def _of_main(self, pairs: np.ndarray) -> Evidence:
         main, cuts = self.records.schema.main, np.full(len(pairs), self._cut)
@@ -251,7 +255,9 @@ class RecordJudge:
         """The model has counted a text's conflicts already, so there they only keep other fields from outvoting it."""
         rows, share = np.flatnonzero(logits > (main if self.is_text else _LEAST_LOGIT_READ)), np.zeros(len(pairs))
         rows = rows[logits[rows] > _LEAST_LOGIT_READ]
-        lowered = conflicts.capped(logits[rows], conflicts.log_tolerances(self.records.main, pairs[rows]))
+        log_shares = conflicts.log_tolerances(self.records.main, pairs[rows])
+        rows, log_shares = rows[log_shares < 0], log_shares[log_shares < 0]
+        lowered = discounted(logits[rows], log_shares)
         share[rows] = (np.maximum(lowered, main[rows]) if self.is_text else lowered) - logits[rows]
         return share
 

@@ -1,6 +1,10 @@
+import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from likewise.records import normalising
+from likewise.records.comparisons import PersonComparison
 from likewise.records.field_types import recognise
 
 
@@ -49,3 +53,11 @@ def test_a_spreadsheets_day_numbers_are_dates_only_under_such_a_name():
 @pytest.mark.parametrize(("long", "short"), [("Lane", "Ln."), ("Street", "St"), ("Road", "Rd"), ("Avenue", "Ave.")])
 def test_a_street_type_equals_its_abbreviation(long, short):
     assert normalising.address(f"12 Mill {long}") == normalising.address(f"12 Mill {short}")
+
+
+@given(st.lists(st.from_regex(r"[abc]{1,7}( [abc]{1,4})?", fullmatch=True), min_size=2, max_size=12, unique=True))
+@example(["bill", "william", "peggy", "margaret", "w"])
+def test_names_that_are_told_apart_all_at_once_get_the_level_that_they_would_get_alone(names):
+    first, second = np.nonzero(1 - np.eye(len(names)))
+    alone = [PersonComparison._level(names[one], names[two]) for one, two in zip(first, second, strict=True)]
+    assert PersonComparison(names)(first, second).tolist() == alone

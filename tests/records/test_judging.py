@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from likewise import LikewiseError, Matcher
-from likewise.arrays import sigmoid
+from likewise.arrays import discounted, sigmoid
 from tests.tiny import EXAMPLES, HEADLINES, read_rows, write_rows
 
 SHOP, SUPPLIER = EXAMPLES / "shop.csv", EXAMPLES / "supplier.csv"
@@ -101,6 +101,12 @@ def test_a_conflict_or_a_total_is_not_linked_for_want_of_a_better_partner(starte
     shared = ["Steel kettle with lid,Quillon", "Garden hose reel,Tessel", "Fountain pen nib,Ardel"]
     links = starter.link(table("name,brand", left, *shared), table("name,brand", right, *shared))
     assert links["left_name"].tolist() == links["right_name"].tolist() == [each.split(",")[0] for each in shared]
+
+
+@given(st.floats(-20, 200), st.floats(0.001, 0.999))
+def test_no_weight_of_other_evidence_lifts_a_pair_past_what_its_conflict_allows(evidence, share):
+    logits = np.array([evidence])
+    assert sigmoid(discounted(logits, np.log(share))) == pytest.approx(sigmoid(logits) * share)
 
 
 def test_a_whole_table_of_conflicts_is_not_linked(starter):

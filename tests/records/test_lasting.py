@@ -173,7 +173,7 @@ def test_saved_records_are_not_encoded_and_can_still_be_checked_against(run, cli
 def test_a_table_that_is_taken_in_parts_gives_the_same_clusters(run, monkeypatch):
     rows = [{"id": f"p{at}"} | row for at, row in enumerate(people(300))]
     whole = run(rows)
-    monkeypatch.setattr(judge, "_ASKING_AT_ONCE", 200)
+    monkeypatch.setattr(judge, "_LARGE_TABLE", 200)
     assert [row["cluster"] for row in run(rows).values()] == [row["cluster"] for row in whole.values()]
 
 
@@ -182,7 +182,7 @@ def test_in_a_large_table_rows_whose_values_are_all_common_still_meet_their_copi
     places = [(one, two, (one + two) % 20) for one in range(20) for two in range(20)]
     rows = [{name: values[at] for (name, values), at in zip(columns.items(), each, strict=True)} for each in places]
     rows += [row | {"last_name": row["last_name"][:-1]} for row in rows[::20]]
-    monkeypatch.setattr(judge, "_ASKING_AT_ONCE", 200)
+    monkeypatch.setattr(judge, "_LARGE_TABLE", 200)
     monkeypatch.setattr(tfidf, "MOST_POSTINGS", 0)
     request = Request.of({})
     copies = [(20 * at, 400 + at) for at in range(20)]
