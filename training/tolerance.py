@@ -20,8 +20,10 @@ from .linear import minimise
 # The prior's deviation, in logits: for each conflict, and for all together, so that a head which ignores numbers and
 # names is expected to ignore dates too.
 _DEVIATION, _SHARED_DEVIATION = 1.5, 1.0
-# People who label quickly miss many a changed number, and their misses must not teach the model to. So an exact
-# conflict is tolerated at most this often, unless the labels tolerate it more often than they don't, by far.
+# People who label quickly miss many a changed number, and their misses must not teach the model to. And few labelled
+# pairs reverse a meaning, so there the rules' false alarms would decide. So a yes/no head tolerates these conflicts at
+# most this often, unless its labels tolerate them more often than they don't, by far.
+_UPHELD = (*EXACT_CONFLICTS, "denial, close", "opposite, close", "order, close")
 _MOST_TOLERATED = 0.06
 _OVERRULED = 0.65
 _PRIOR_PAIRS = 4
@@ -29,13 +31,14 @@ _PRIOR_PAIRS = 4
 _LEAST_GAIN = 2.0
 
 
-def _overruled(names: list[str], values: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Whether the pairs that have each conflict are mostly labelled yes. One that few have goes with the others."""
+def _upheld(kind: Kind, names: list[str], values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Those of `_UPHELD` whose pairs are not mostly labelled yes. One that few pairs have goes with the others."""
     has = values > 0.5
     yes, count = labels @ has, has.sum(0)
     with_any = has[:, ::2].any(1) & ~has[:, names.index("one-sided, close")]
     usually = labels[with_any].sum() / (with_any.sum() + _PRIOR_PAIRS)
-    return (yes + _PRIOR_PAIRS * usually) / (count + _PRIOR_PAIRS) > _OVERRULED
+    is_overruled = (yes + _PRIOR_PAIRS * usually) / (count + _PRIOR_PAIRS) > _OVERRULED
+    return np.isin(names, _UPHELD) & ~is_overruled & kind.tunes_threshold
 
 
 def fit_with_conflicts(
@@ -67,15 +70,14 @@ def fit_with_conflicts(
 
     flat = torch.from_numpy(minimise(joint_loss, np.r_[start, np.zeros(len(prior) + 1)]))
     tolerance = prior + flat[size:-1] + flat[-1]
-    if kind.tunes_threshold:
-        upheld = torch.from_numpy(np.isin(names, EXACT_CONFLICTS) & ~_overruled(names, values, targets[:, 0]))
-        tolerance = torch.where(upheld, tolerance.sigmoid().clamp(max=_MOST_TOLERATED).logit(), tolerance)
+    upheld = torch.from_numpy(_upheld(kind, names, values, targets[:, 0]))
+    tolerance = torch.where(upheld, tolerance.sigmoid().clamp(max=_MOST_TOLERATED).logit(), tolerance)
     return minimise(lambda weights: loss(weights, tolerance), flat[:size].numpy())[:, None], tolerance.numpy()
 
 
 @torch.no_grad()
 def lift_unhelpful_conflicts(scorer: ModelScorer, model: PairModel, dev: Pairs) -> None:
-    """A conflict that only costs a head on dev no longer caps it. An exact one is a fact, and stays."""
+    """A conflict that only costs a head on dev no longer caps it, unless it is exact or dev's labels uphold it."""
     if (conflicts := model.classifier.conflicts) is None:
         return
     count, fitted = len(conflicts.names), conflicts.tolerance.clone()
@@ -101,5 +103,6 @@ def lift_unhelpful_conflicts(scorer: ModelScorer, model: PairModel, dev: Pairs) 
         kept = torch.cat([torch.ones(1, count), 1 - torch.eye(count)])
         capped = (discounted(scores, (values * row) @ log_shares.T, torch) for row in kept)
         losses = np.array([kind.loss(each, targets).sum() for each in capped])
-        lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~np.isin(conflicts.names, EXACT_CONFLICTS)
+        upheld = _upheld(kind, conflicts.names, values.numpy(), targets[:, 0].numpy())
+        lifted = (losses[0] - losses[1:] > _LEAST_GAIN) & ~upheld & ~np.isin(conflicts.names, EXACT_CONFLICTS)
         conflicts.tolerance[columns, torch.from_numpy(lifted)] = NO_CAP
