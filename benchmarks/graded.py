@@ -54,15 +54,20 @@ def _our_answers(folder: Path, pairs: Pairs, head: str) -> Answers:
     return Answers(probabilities, verdicts, verdicts)
 
 
-def against_peer(bench: Bench, task: Task, head: str, **settings: Any) -> dict[str, Any]:
-    kind = task.train.kinds[head]
-    heads, metric = heads_of({head: kind}), kind.metrics[0]
-    dev, test = (pairs.with_heads([head]).labels for pairs in (task.dev, task.test))
+def _choose_peer(bench: Bench, task: Task, head: str) -> tuple[str, float]:
+    kind, dev = task.train.kinds[head], task.dev.with_heads([head])
 
     def on_dev(recipe: str, rate: float) -> float:
-        return mean_metrics(heads, _peer_answers(bench, task, head, recipe, rate)["dev"], dev)[metric]
+        answers = _peer_answers(bench, task, head, recipe, rate)["dev"]
+        return mean_metrics(dev.outputs, answers, dev.labels)[kind.metrics[0]]
 
-    recipe, rate = best_recipe_and_rate(graded_peer.FOR_CLASSES if kind.class_names else graded_peer.FOR_GRADES, on_dev)
+    return best_recipe_and_rate(graded_peer.FOR_CLASSES if kind.class_names else graded_peer.FOR_GRADES, on_dev)
+
+
+def against_peer(bench: Bench, task: Task, head: str, **settings: Any) -> dict[str, Any]:
+    kind = task.train.kinds[head]
+    heads, metric, test = heads_of({head: kind}), kind.metrics[0], task.test.with_heads([head]).labels
+    recipe, rate = bench.measure(f"peer/{task.name}/{head}", _choose_peer, bench, task, head, needed=True)
     theirs = _peer_answers(bench, task, head, recipe, rate)["test"]
     ours = [_our_answers(bench.model(task, seed=seed, epochs=EPOCHS, **settings), task.test, head) for seed in SEEDS]
     return {

@@ -40,18 +40,18 @@ def training_settings(rate: float, seed: int, folder: Path) -> dict[str, Any]:
     }
 
 
-def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, folder: Path) -> Peer:
-    """Train for one epoch on pairs with one head."""
+def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, folder: Path, **arguments: Any) -> Peer:
+    """Train for one epoch on pairs with one head. `arguments` go to its Trainer."""
     rows = zip(pairs.texts, pairs.labels[:, 0].tolist(), strict=True)
     table = Dataset.from_list([{"a": first, "b": second, "label": label} for (first, second), label in rows])
-    settings = training_settings(rate, seed, folder)
+    settings = training_settings(rate, seed, folder) | arguments
     set_seed(seed)
     if recipe == CROSS_ENCODER:
         cross = CrossEncoder(
             backbone, num_labels=1, max_length=MAX_LENGTH, model_kwargs={"ignore_mismatched_sizes": True}
         )
-        arguments = CrossEncoderTrainingArguments(**settings)
-        CrossEncoderTrainer(cross, arguments, train_dataset=table, loss=BinaryCrossEntropyLoss(cross)).train()
+        asked = CrossEncoderTrainingArguments(**settings)
+        CrossEncoderTrainer(cross, asked, train_dataset=table, loss=BinaryCrossEntropyLoss(cross)).train()
         return cross
     bi = SentenceTransformer(backbone)
     bi.max_seq_length = MAX_LENGTH

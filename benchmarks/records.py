@@ -13,7 +13,6 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from likewise import Labeller, Matcher
-from likewise.evaluation.metrics import Answers
 from likewise.kinds.metrics import calibration_bins, calibration_error
 
 from .harness import Bench
@@ -22,12 +21,11 @@ from .made_up import write_csv
 from .splits import ENGLISH
 from .tables import RECORD_TABLES
 from .timing import fastest
-from .yes_no import mean_metrics
 
 BESIDE_SPLINK = ("people", "febrl4", "childcare")
 SPLINK_CUTS = (0.5, 0.01, 0.03, 0.1, 0.2, 0.35, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999)
 BASELINE_CUTS = np.arange(0.05, 1, 0.05).tolist()
-ANSWERS, BATCHES, QUORA_TEXTS = 100, 5, 10_000
+ANSWERS, BATCHES = 100, 5
 
 
 def _folder(bench: Bench, name: str) -> Path:
@@ -130,15 +128,6 @@ def calibration(bench: Bench, name: str) -> float:
     return calibration_error(calibration_bins(said), said - is_right, np.ones(len(said)))
 
 
-def quora_clusters(bench: Bench) -> dict[str, float]:
-    """The test pairs' texts are filled up with training texts. F1 of the pairs' answers, and of sharing a cluster."""
-    task = bench.tasks["quora"]
-    matcher, tested = Matcher.from_pretrained(bench.model(task)), task.test.all_texts
-    clusters = matcher.dedupe([*tested, *task.train.all_texts][:QUORA_TEXTS])[: len(tested)]
-    said = {"pairs": matcher.predict(task.test.texts).matches, "clusters": (clusters[::2] == clusters[1::2])[:, None]}
-    return {name: mean_metrics(Answers(each * 1.0, each, each), task.test.labels)["f1"] for name, each in said.items()}
-
-
 def main() -> None:
     bench = Bench("records", __doc__)
     for name in RECORD_TABLES:
@@ -149,7 +138,6 @@ def main() -> None:
     for name in ("people", "childcare"):
         bench.measure(f"{name}/batches", in_batches, bench, name)
     bench.measure("people/answers", after_answers, bench, "people")
-    bench.measure("quora clusters", quora_clusters, bench)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from .harness import AVX2, Bench
 from .known_tables import Clustered, pair_count, read_rows
 from .made_up import MadeUp, made_up_people, write_csv
 from .other_tools import run_elsewhere
-from .speed import anew, folders_of
+from .speed import anew, folder_of
 from .splits import Task
 from .timing import command_run, fastest
 from .yes_no import mean_metrics
@@ -49,7 +49,7 @@ def search_time(bench: Bench, task: Task) -> dict[str, float]:
     """Milliseconds for one query at a time, on a saved index."""
     (queries, texts), figures = _collection(task), {}
     for name in ("default", "int8", "student int8"):
-        folder = folders_of(bench, task)[name]
+        folder = folder_of(bench, task, name)
         Matcher.from_pretrained(folder).index(texts).save(bench.work / "scratch/index", overwrite=True)
         index = Index.load(bench.work / "scratch/index")
         index.search(["The first answer is the slowest"])
@@ -66,27 +66,21 @@ def _deduped_texts(task: Task) -> list[str]:
     return list(dict.fromkeys(task.train.all_texts))[:DEDUPED]
 
 
-def _deduping(bench: Bench, task: Task) -> dict[str, Matcher]:
-    return {
-        "starter, fast": matcher_for(None, _deduped_texts(task), fast=True),
-        "starter, float32": Matcher.from_pretrained(task.backbone).without_reader(),
-        "starter": matcher_for(None, _deduped_texts(task)),
-        **{name: Matcher.from_pretrained(folders_of(bench, task)[name]) for name in ("int8", "student int8")},
-    }
-
-
 def dedupe(bench: Bench, task: Task) -> dict[str, Any]:
-    """Seconds for training texts and, except with --avx2, the F1 with which the test pairs share a cluster."""
-    texts, matchers = _deduped_texts(task), _deduping(bench, task)
+    """The F1 with which the test pairs share a cluster, and then, with the model warm, seconds for training texts."""
+    texts = _deduped_texts(task)
+    matchers = {
+        "starter, fast": matcher_for(None, texts, fast=True),
+        "starter, float32": Matcher.from_pretrained(task.backbone).without_reader(),
+        "starter": matcher_for(None, texts),
+        **{name: Matcher.from_pretrained(folder_of(bench, task, name)) for name in ("int8", "student int8")},
+    }
     mining = run_elsewhere(bench.args.peers, "paraphrase_mining", backbone=task.backbone, texts=texts)
     figures = {"paraphrase_mining": mining}
     for name, quick in (*((name, False) for name in matchers), ("student int8", True)):
-        matcher, own = matchers[name], {}
-        if not bench.args.avx2:
-            clusters = matcher.dedupe(task.test.all_texts, quick=quick)
-            own["f1"] = _f1(clusters[::2] == clusters[1::2], task)
-        timed = fastest({"seconds": partial(anew, matcher, methodcaller("dedupe", texts, quick=quick))}, 1)
-        figures[name + ", quick" * quick] = own | timed
+        clusters = matchers[name].dedupe(task.test.all_texts, quick=quick)
+        timed = fastest({"seconds": partial(anew, matchers[name], methodcaller("dedupe", texts, quick=quick))}, 1)
+        figures[name + ", quick" * quick] = {"f1": _f1(clusters[::2] == clusters[1::2], task)} | timed
     return figures
 
 
@@ -102,7 +96,7 @@ def growth(bench: Bench, task: Task, job: str, count: int) -> dict[str, float]:
     texts = MadeUp(task, run=1).texts(count)
     output = bench.work / "scratch" / f"grown-{count}{'.csv' * (job == 'dedupe')}"
     file = write_csv(bench.work / f"scratch/texts-{count}.csv", ["text"], zip(texts))
-    model = folders_of(bench, task)["student int8"]
+    model = folder_of(bench, task, "student int8")
     figures = command_run(job, model, file, "--output", output, "--overwrite")
     if job == "dedupe":
         clusters = pandas.read_csv(output)["cluster"].to_numpy()

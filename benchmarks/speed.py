@@ -27,6 +27,7 @@ from .timing import fastest, in_new_process
 from .yes_no import mean_metrics
 
 PEER_BI = "OnlineContrastiveLoss"
+TRAINED = ("default", "student", "int8", "student int8", "small student int8")
 _TIMED_PAIRS, _PAIRS_READ = 1000, 200
 
 
@@ -34,12 +35,11 @@ def training(bench: Bench, task: Task) -> dict[str, Any]:
     """Ours includes the probe, calibration, metrics, card and saving; the peer's is loading and training alone."""
     scratch = bench.work / "scratch"
     ours = partial(train, task.train, scratch / "timed", dev=task.dev, backbone=task.backbone, epochs=1, overwrite=True)
-    runs = {
-        "peer": partial(peer.train, PEER_BI, task.backbone, task.train, FIRST_RATE, 0, scratch),
-        "default": ours,
-    }
+    theirs = partial(peer.train, PEER_BI, task.backbone, task.train, FIRST_RATE, 0, scratch)
+    runs = {"peer": theirs, "peer, bf16": partial(theirs, bf16=True, use_cpu=True), "default": ours}
     figures = {name: in_new_process(run) for name, run in runs.items()}
-    return {name: own | {"ratio": figures["peer"]["seconds"] / own["seconds"]} for name, own in figures.items()}
+    fastest_peer = min(figures[name]["seconds"] for name in ("peer", "peer, bf16"))
+    return {name: own | {"ratio": fastest_peer / own["seconds"]} for name, own in figures.items()}
 
 
 def student(bench: Bench, task: Task) -> Path:
@@ -65,14 +65,15 @@ def int8(folder: Path) -> Path:
     return exported
 
 
-def folders_of(bench: Bench, task: Task) -> dict[str, Path]:
-    default, distilled = bench.model(task), student(bench, task)
-    exports = {"int8": default, "student int8": distilled, "small student int8": small_student(bench, task)}
-    return {"default": default, "student": distilled} | {name: int8(folder) for name, folder in exports.items()}
+def folder_of(bench: Bench, task: Task, name: str) -> Path:
+    """Of one of `TRAINED`, made now unless it is there."""
+    makers: dict[str, Callable[[Bench, Task], Path]] = {"student": student, "small student": small_student}
+    folder = makers.get(name.removesuffix(" int8"), Bench.model)(bench, task)
+    return int8(folder) if name.endswith("int8") else folder
 
 
 def accuracy(bench: Bench, task: Task) -> dict[str, Any]:
-    folders, figures = folders_of(bench, task), dict[str, Any]()
+    folders, figures = {name: folder_of(bench, task, name) for name in TRAINED}, dict[str, Any]()
     answers = {name: bench.answers(folder, task.test) for name, folder in folders.items()}
     for name, folder in folders.items():
         megabytes = sum(file.stat().st_size for file in folder.iterdir()) / 1e6
@@ -100,8 +101,8 @@ def _rates(matchers: dict[str, Matcher], pairs: list[TextPair]) -> dict[str, flo
 
 def prediction(bench: Bench, task: Task) -> dict[str, Any]:
     """Pairs a second. They are too few for worker processes to start."""
-    pairs, folders = task.test.texts[:_TIMED_PAIRS], folders_of(bench, task)
-    matchers = {name: Matcher.from_pretrained(folder) for name, folder in folders.items()}
+    pairs = task.test.texts[:_TIMED_PAIRS]
+    matchers = {name: Matcher.from_pretrained(folder_of(bench, task, name)) for name in TRAINED}
     matchers |= {
         f"starter{', fast' * fast}": matcher_for(None, task.test.all_texts, fast=fast) for fast in (False, True)
     }

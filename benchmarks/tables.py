@@ -63,11 +63,10 @@ def _over_seeds(runs: list[dict[str, float]], metric: str) -> str:
 
 
 def against_peer() -> Rows:
-    yield "set", "the peer's best", "its F1", "our F1", "gain in F1", "gain in average precision"
+    yield "set", "the peer's best", "our gain in F1", "in average precision"
     for title, own in per_set("accuracy", "against peer"):
-        f1 = (_over_seeds(own[side], "f1") for side in ("peer", "ours"))
         gains = (_gain(own["gain"][metric]) for metric in ("f1", "average_precision"))
-        yield title, f"{own['peer_recipe']}, {_rate(own['peer_rate'])}", *f1, *gains
+        yield title, f"{own['peer_recipe']}, {_rate(own['peer_rate'])}", *gains
 
 
 def long_texts() -> Rows:
@@ -222,8 +221,9 @@ def recipes() -> Rows:
     titles |= {"starter": "likewise, no labels", "default": "likewise", "best": "likewise, `--recipe best`"}
     for task, title in (SETS | {"mrpc": "MRPC", "few": "Quora, 200 pairs", "distilled": "Quora, distilled"}).items():
         if own := {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}:
-            tuned = results("accuracy").get(f"{task}/against peer")
-            rows[title] = own | ({"peer": _over_seeds(tuned["peer"], "f1")} if tuned else {})
+            if runs := results("accuracy").get(f"{task}/against peer"):
+                own |= {"peer": _over_seeds(runs["peer"], "f1"), "default": _over_seeds(runs["ours"], "f1")}
+            rows[title] = own
     models = [name for name in titles if any(name in row for row in rows.values())]
     yield "F1", *map(titles.get, models)
     for title, row in rows.items():
@@ -246,11 +246,6 @@ def single_figures() -> Rows:
         yield "the starter on Quora's test pairs, with no labels", f"F1 {own['f1']:.3f}; {fast:.3f} with `--fast`"
     if own := results("records").get("people/answers"):
         yield "`dedupe` of the people, after 100 chosen answers", f"F1 {own:.3f}"
-    if own := results("records").get("quora clusters"):
-        yield (
-            "`dedupe` of 10,000 Quora texts with a trained model",
-            "F1 {clusters:.3f} for sharing a cluster; {pairs:.3f} for `predict`".format(**own),
-        )
     if own := found.get("audit"):
         yield (
             "`audit`, with 5% of 6,000 Quora labels flipped: true flips in its top 5%",
@@ -330,8 +325,9 @@ def linking() -> Rows:
 
 
 def training() -> Rows:
-    yield "", "seconds", "times as fast", "peak memory"
-    for name, title in {"peer": MODELS["OnlineContrastiveLoss"], "default": "likewise"}.items():
+    yield "", "seconds", "times the fastest peer", "peak memory"
+    peer = MODELS["OnlineContrastiveLoss"]
+    for name, title in {"peer": peer, "peer, bf16": f"{peer}, with `bf16=True`", "default": "likewise"}.items():
         if own := results("speed").get("training", {}).get(name):
             yield title, f"{own['seconds']:.0f}", f"{own['ratio']:.1f}", f"{own['peak_gb']:.1f} GB"
     if own := results("speed").get("accuracy"):
