@@ -19,11 +19,12 @@ from likewise.training.linear import fit_calibration
 
 from . import peer
 from .harness import Bench
-from .splits import MULTILINGUAL, Task
+from .splits import ENGLISH, MULTILINGUAL, Task
 from .yes_no import mean_metrics, paired_gain
 
 RATES = (2.5e-5, 5e-5, 1e-4, 2e-4, 4e-4)
 FIRST_RATE = 1e-4
+FEW_PAIRS = 200
 VARIANTS: dict[str, dict[str, Any]] = {
     "default": {},
     "cross": {"architecture": "cross"},
@@ -99,11 +100,8 @@ def peer_answers(bench: Bench, task: Task, recipe: str, rate: float, seed: int) 
 
 def against_peer(bench: Bench, task: Task) -> dict[str, Any]:
     recipe, rate = choose_peer(bench, task)
-    folders = [bench.model(task, seed=seed) for seed in task.seeds]
-    ours, theirs = (
-        [bench.answers(folder, task.test) for folder in folders],
-        [peer_answers(bench, task, recipe, rate, seed) for seed in task.seeds],
-    )
+    ours = [bench.answers(bench.model(task, seed=seed), task.test) for seed in task.seeds]
+    theirs = [peer_answers(bench, task, recipe, rate, seed) for seed in task.seeds]
     return {
         "pairs": len(task.test),
         "peer_recipe": recipe,
@@ -126,6 +124,13 @@ def cut_in_three(task: Task, file: Path, train: int, dev: int, test: int) -> Tas
     return task
 
 
+def compared_tasks(bench: Bench) -> list[Task]:
+    """The three sets that the recipes were chosen on, then MRPC, which was left out, and the small case."""
+    mrpc = Task("mrpc", ENGLISH, None, {}, seeds=(0,))
+    cut_in_three(mrpc, bench.data / "mrpc/msr_paraphrase_train.txt", 2000, 500, 1576)
+    return [*bench.tasks.values(), mrpc, replace(bench.tasks["quora"], name="few", size=FEW_PAIRS)]
+
+
 def main() -> None:
     bench = Bench("accuracy", __doc__)
 
@@ -133,7 +138,7 @@ def main() -> None:
         for name in names:
             bench.measure(f"{task.name}/test/{name}", ours_on_test, bench, task, name)
 
-    for task in bench.tasks.values():
+    for task in compared_tasks(bench):
         bench.measure(f"{task.name}/against peer", against_peer, bench, task)
     quora = bench.tasks["quora"]
     for task in (quora, bench.tasks["paws"]):

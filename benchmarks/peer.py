@@ -47,9 +47,9 @@ def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, fold
     settings = training_settings(rate, seed, folder) | arguments
     set_seed(seed)
     if recipe == CROSS_ENCODER:
-        cross = CrossEncoder(
-            backbone, num_labels=1, max_length=MAX_LENGTH, model_kwargs={"ignore_mismatched_sizes": True}
-        )
+        # A backbone that is saved in float16 would be trained in that, and diverge.
+        loading = {"ignore_mismatched_sizes": True, "dtype": "float32"}
+        cross = CrossEncoder(backbone, num_labels=1, max_length=MAX_LENGTH, model_kwargs=loading)
         asked = CrossEncoderTrainingArguments(**settings)
         CrossEncoderTrainer(cross, asked, train_dataset=table, loss=BinaryCrossEntropyLoss(cross)).train()
         return cross

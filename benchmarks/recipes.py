@@ -11,14 +11,13 @@ from likewise.evaluation.metrics import Answers
 from likewise.scoring.starter import ENGLISH_READER, MULTILINGUAL_READER
 
 from . import peer
-from .accuracy import choose_peer, cut_in_three, peer_answers
+from .accuracy import compared_tasks, peer_answers
 from .harness import Bench
 from .pair_sets import sample_of
 from .speed import student
 from .splits import ENGLISH, Task
 from .yes_no import mean_metrics
 
-FEW_PAIRS = 200
 # sentence-transformers' own advice for a cross-encoder, and what `best` gives its reader.
 READER_RATES = (2e-5, 7.5e-5)
 
@@ -41,12 +40,6 @@ def starter(bench: Bench, task: Task) -> dict[str, float]:
     return mean_metrics(Answers(result.probabilities, result.matches, result.matches), task.test.labels)
 
 
-def tuned_peer(bench: Bench, task: Task) -> dict[str, Any]:
-    recipe, rate = choose_peer(bench, task)
-    figures = mean_metrics(peer_answers(bench, task, recipe, rate, 0), task.test.labels)
-    return figures | {"recipe": recipe, "rate": rate}
-
-
 def peer_on_the_reader(bench: Bench, task: Task) -> dict[str, Any]:
     """Its CrossEncoder on the reader's backbone, at the rate that is better on test, which favours it."""
     reader = ENGLISH_READER if task.backbone == ENGLISH else MULTILINGUAL_READER
@@ -65,18 +58,14 @@ def distilled(bench: Bench, task: Task, recipe: str) -> dict[str, float]:
 
 def main() -> None:
     bench = Bench("recipes", __doc__)
-    quora = bench.tasks["quora"]
-    few = replace(quora, name="few", size=FEW_PAIRS)
-    mrpc = cut_in_three(Task("mrpc", ENGLISH, None, {}), bench.data / "mrpc/msr_paraphrase_train.txt", 2000, 500, 1576)
-    for task in (quora, few, bench.tasks["paws"], mrpc, bench.tasks["sohu"]):
-        for recipe in ("default", "best"):
-            bench.measure(f"{task.name}/{recipe}", trained, bench, task, recipe)
+    tasks = {task.name: task for task in compared_tasks(bench)}
+    bench.measure("quora/default", trained, bench, tasks["quora"], "default")
+    bench.measure("few/starter", starter, bench, tasks["few"])
+    for task in tasks.values():
+        bench.measure(f"{task.name}/best", trained, bench, task, "best")
         bench.measure(f"{task.name}/peer on the reader", peer_on_the_reader, bench, task)
-    for task in (few, mrpc):
-        bench.measure(f"{task.name}/peer", tuned_peer, bench, task)
-    bench.measure("few/starter", starter, bench, few)
     for recipe in ("default", "best"):
-        bench.measure(f"distilled/{recipe}", distilled, bench, quora, recipe)
+        bench.measure(f"distilled/{recipe}", distilled, bench, tasks["quora"], recipe)
 
 
 if __name__ == "__main__":
