@@ -1,12 +1,12 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: install quickstart test lint gpu-check
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[serve,roformer,peft,tensorboard,dev]"
+	$(BIN)/pip install --quiet --editable ".[serve,roformer,peft,tensorboard,dev]"
 	touch $@
 
 quickstart: install

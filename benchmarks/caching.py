@@ -62,7 +62,8 @@ def draws(bench: Bench, name: str) -> dict[str, Any]:
         rates[seed] = hits.mean(1)
         errors[seed] = (hits & (intents[rows][places[:, 0]] != wanted)).sum(1) / hits.sum(1).clip(1)
     kept = (errors <= MAX_ERROR).sum(0)
-    peer = rates.mean(0)[1:][kept[1:] >= min(kept[0], DRAWS - 1)].max(initial=0)
+    keeps_it_as_often = kept[1:] >= min(int(kept[0]), DRAWS - 1)
+    peer = rates.mean(0)[1:][keeps_it_as_often].max(initial=0)
     return {"hits": rates[:, 0].mean(), "wrong": errors[:, 0].mean(), "kept": int(kept[0]), "cosine hits": peer}
 
 

@@ -23,11 +23,11 @@ class Linked:
     links: set[IdPair]
 
     @classmethod
-    def read(cls, folder: Path) -> "Linked":
+    def read(cls, folder: Path) -> Linked:
         links = {(left, right) for left, right in csv.reader((folder / "matches.csv").read_text().splitlines())}
         return cls(read_rows(folder / "tableA.csv"), read_rows(folder / "tableB.csv"), links)
 
-    def thinned(self, share: float, seed: int) -> "Linked":
+    def thinned(self, share: float, seed: int) -> Linked:
         """With one record of this share of the links taken out, so that the other has no partner."""
         generator = random.Random(seed)
         gone = {
@@ -54,7 +54,7 @@ class Clustered:
     truth: list[str]
 
     @classmethod
-    def read(cls, folder: Path) -> "Clustered":
+    def read(cls, folder: Path) -> Clustered:
         rows = read_rows(folder / "table.csv")
         return cls(rows, [row.pop("truth") for row in rows])
 

@@ -1,7 +1,7 @@
 """The peer: sentence-transformers, trained by its own Trainers as its documentation shows."""
 
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from datasets import Dataset
@@ -23,7 +23,7 @@ CROSS_ENCODER = "CrossEncoder"
 BI_ENCODER_LOSSES = ("OnlineContrastiveLoss", "ContrastiveLoss", "CoSENTLoss")
 MAX_LENGTH = 128
 
-Peer: TypeAlias = CrossEncoder | SentenceTransformer
+type Peer = CrossEncoder | SentenceTransformer
 
 
 def training_settings(rate: float, seed: int, folder: Path) -> dict[str, Any]:

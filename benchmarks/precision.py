@@ -23,8 +23,9 @@ def resampled(scores: np.ndarray, labels: np.ndarray, goal: float, size: int) ->
             broken += labels[scores >= found.threshold].mean() < goal
             recalls.append(labels[scores >= found.threshold].sum() / labels.sum())
         order = rows[np.argsort(-scores[rows])]
-        reaching = np.flatnonzero(labels[order].cumsum() / np.arange(1, size + 1) >= goal)
-        plain_broken += not len(reaching) or labels[scores >= scores[order[reaching[-1]]]].mean() < goal
+        reaches = labels[order].cumsum() / np.arange(1, size + 1) >= goal
+        thresholds = scores[order][reaches]
+        plain_broken += not len(thresholds) or labels[scores >= thresholds[-1]].mean() < goal
     return {
         "assured": assured,
         "broken": broken,

@@ -260,7 +260,9 @@ class PairModel(PreTrainedModel):
         # A buffer shows the device even in a DataParallel replica, which has no parameters.
         here = self.calibration.scale
         budget = CPU_TOKEN_BUDGET if here.is_cpu else GPU_TOKEN_BUDGET
-        asked = self.gradient_checkpointing and not self.backbone.is_gradient_checkpointing
+        # transformers 4 and 5 name the backbone's own property for this differently.
+        by_layer = (getattr(layer, "gradient_checkpointing", False) for layer in self.backbone.modules())
+        asked = self.gradient_checkpointing and not any(by_layer)
         recompute = torch.is_grad_enabled() and (asked or lengths.sum() > _KEPT_BATCHES * budget)
         encode = partial(checkpoint, self.encode_grid, use_reentrant=False) if recompute else self.encode_grid
         batches, encoded = list(batches_under(budget, lengths)), []

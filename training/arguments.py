@@ -37,7 +37,7 @@ class Logging(NamedTuple):
     to: Sequence[str] = ()
     folder: Path = Path()
 
-    def check(self) -> "Logging":
+    def check(self) -> Logging:
         for name in self.to:
             if name not in INTEGRATION_TO_CALLBACK:
                 raise LikewiseError(

@@ -31,7 +31,7 @@ def _with_conflicts(scorer: ModelScorer, pairs: Sequence[TextPair], targets: np.
     """Some rows for each conflict and head. A plain sample has too few to challenge the prior."""
     order = np.random.default_rng(seed).permutation(len(pairs))[:_PAIRS_SEARCHED]
     close = [at for at, name in enumerate(scorer.settings.details) if name.endswith(", close")]
-    has = scorer.prepare([pairs[row] for row in order]).details(range(len(order)))[:, close] > 0.5
+    has = scorer.prepare([pairs[row] for row in order.tolist()]).details(range(len(order)))[:, close] > 0.5
     given = np.unique(~np.isnan(targets[order]), axis=1)
     return np.concatenate([order[found & labelled][:_CONFLICT_PAIRS] for found in has.T for labelled in given.T])
 

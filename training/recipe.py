@@ -110,7 +110,7 @@ class Recipe(Methods):
         return self
 
     @classmethod
-    def load(cls, recipe: "Recipe | PathLike" = "default", **overrides: Any) -> "Recipe":
+    def load(cls, recipe: Recipe | PathLike = "default", **overrides: Any) -> Recipe:
         """A shipped recipe's name or a YAML or JSON file, overruled by any `overrides` that are not None."""
         settings = recipe.model_dump() if isinstance(recipe, Recipe) else _read(recipe)
         try:
@@ -124,7 +124,7 @@ class Recipe(Methods):
             raise LikewiseError(f"The recipe is not valid. {problems}.") from None
 
     @property
-    def goal(self) -> "Goal":
+    def goal(self) -> Goal:
         from ..scoring.decision import Goal
 
         return Goal(self.precision, self.threshold)

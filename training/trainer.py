@@ -28,7 +28,7 @@ from .recipe import Recipe
 
 
 class _PushOnSave(TrainerCallback):
-    def __init__(self, trainer: "PairTrainer") -> None:
+    def __init__(self, trainer: PairTrainer) -> None:
         self.trainer = trainer
 
     def on_save(self, args: TrainingArguments, state: TrainerState, *_: Any, **__: Any) -> None:

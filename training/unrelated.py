@@ -19,8 +19,8 @@ _MOST_PAIRS = 500
 
 def unrelated_pairs(pairs: Sequence[TextPair]) -> list[TextPair]:
     """First texts with the second texts of other pairs."""
-    order = np.random.default_rng(0).permutation(len(pairs))[:_MOST_PAIRS]
-    crossed = ((pairs[one][0], pairs[two][1]) for one, two in zip(order, np.roll(order, 1), strict=True))
+    order = np.random.default_rng(0).permutation(len(pairs))[:_MOST_PAIRS].tolist()
+    crossed = ((pairs[one][0], pairs[order[at - 1]][1]) for at, one in enumerate(order))
     known = set(pairs)
     return [pair for pair in crossed if pair[0] != pair[1] and pair not in known]
 

@@ -212,7 +212,7 @@ class Cache:
         """
         try:
             plain = json.loads(json.dumps(answer, allow_nan=False))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             plain = None
         if plain is None:
             raise LikewiseError("An answer is a text, or anything else that JSON can hold but None.")

@@ -28,7 +28,7 @@ class Destination(NamedTuple):
     verbatim: bool = False
 
     @classmethod
-    def taken_from(cls, output: str | None, flags: dict[str, Any]) -> "Destination":
+    def taken_from(cls, output: str | None, flags: dict[str, Any]) -> Destination:
         output_format(output)
         return cls(output, flags.pop("overwrite", False), flags.pop("verbatim", False))
 

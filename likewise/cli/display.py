@@ -77,7 +77,7 @@ def show_mistakes(mistakes: list[dict[str, Any]]) -> None:
         show_table(["the most confident mistakes", "", "head", "label", "probability", "top reason"], rows)
 
 
-def show_saved(matcher: "Matcher", output: str) -> None:
+def show_saved(matcher: Matcher, output: str) -> None:
     metrics: Any = matcher.metrics
     show("Dev metrics, cross-fitted, with 95% intervals:\n")
     show_metrics(metrics["dev"])

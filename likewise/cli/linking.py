@@ -88,7 +88,7 @@ def link(
             )
 
 
-def _port_for(output: str, port: int | None) -> "AbstractContextManager[socket]":
+def _port_for(output: str, port: int | None) -> AbstractContextManager[socket]:
     """A page that is still open goes on when the command is started again."""
     from ..server.site import listening
 
@@ -105,7 +105,7 @@ def _next_command(model: str | None, files: list[str], answers: str) -> str:
     return shlex.join(["likewise", job, *filter(None, [model]), *files, "--labels", answers, "--output", "result.csv"])
 
 
-def _show_page(app: Any, held: "socket", labeller: "likewise.Labeller", output: str, browser: bool) -> None:
+def _show_page(app: Any, held: socket, labeller: likewise.Labeller, output: str, browser: bool) -> None:
     from ..server.site import address_of, run
 
     show(f"Open {address_of(held)} and answer. Each answer is saved in {output} at once. Ctrl-C stops.")

@@ -37,7 +37,7 @@ def model_and(arguments: list[str], names: str) -> tuple[str | None, list[str]]:
     return None, arguments
 
 
-def open_matcher(model: str | None, placement: dict[str, Any], texts: Iterable[str] = ()) -> "Matcher":
+def open_matcher(model: str | None, placement: dict[str, Any], texts: Iterable[str] = ()) -> Matcher:
     """`texts` choose the default starter's encoder. Under a launcher, each process takes its own device."""
     from ..matcher import matcher_for
 
@@ -55,6 +55,6 @@ class Opening:
         self.learnt = self._matcher.learnt if self._matcher else None
         self.source: ModelSource = self._matcher.scorer if self._matcher else lambda texts: self.matcher(texts).scorer
 
-    def matcher(self, texts: Iterable[str]) -> "Matcher":
+    def matcher(self, texts: Iterable[str]) -> Matcher:
         self._matcher = self._matcher or open_matcher(None, self.placement, texts)
         return self._matcher

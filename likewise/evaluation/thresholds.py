@@ -22,7 +22,7 @@ def best_f1_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
     logits = logit(probabilities.astype(float).clip(1e-7, 1 - 1e-7))
     said = (sigmoid((logits - candidate) / _SMOOTHING) for candidate in _CANDIDATE_LOGITS)
     f1 = [2 * (yes @ labels) / (yes.sum() + labels.sum()) for yes in said]
-    return round(float(sigmoid(_CANDIDATE_LOGITS[np.argmax(f1)])), 4)
+    return round(float(sigmoid(_CANDIDATE_LOGITS)[np.argmax(f1)]), 4)
 
 
 def _for_best_f1(scores: np.ndarray, truth: np.ndarray, groups: np.ndarray) -> dict[str, float]:

@@ -43,7 +43,8 @@ def _timed(scorer: Scorer, pairs: list[TextPair]) -> tuple[np.ndarray, float]:
 
 def compare_export(original: Scorer, exported: Scorer, pairs: list[TextPair]) -> dict[str, Any]:
     (before, slow), (after, fast) = _timed(original, pairs), _timed(exported, pairs)
-    alone = sigmoid(np.concatenate([exported.score([pair]).logits for pair in pairs[:_PAIRS_ALONE]]))
+    one_by_one = [exported.score([pair]).logits for pair in pairs[:_PAIRS_ALONE]]
+    alone = sigmoid(np.concatenate(one_by_one))
     verdicts = [original.decision.verdicts(each, length_groups(pairs)) for each in (before, after)]
     figures = {
         "decisions_changed": np.not_equal(*verdicts).mean(),

@@ -122,7 +122,7 @@ class PersonComparison(Comparison):
         is_near = 2 * self.edits(first, second) <= np.maximum(self.lengths[first], self.lengths[second])
         rows = np.flatnonzero(is_near | (initial == other_initial) | have_parts.any(0) | have_nicknames.all(0))
         levels = np.full(len(first), Level.DIFFERENT)
-        levels[rows] = [*map(self._level, self.values[first[rows]], self.values[second[rows]])]
+        levels[rows] = [*map(self._level, self.values[first[rows]], self.values[second[rows]], strict=True)]
         return levels
 
 

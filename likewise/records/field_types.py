@@ -26,7 +26,7 @@ class FieldType(StrEnum):
     TEXT = "text"
 
     @classmethod
-    def named(cls, name: str) -> "FieldType":
+    def named(cls, name: str) -> FieldType:
         if name.strip().lower() not in list(cls):
             raise LikewiseError(f"There is no type {name!r}. The types are {', '.join(cls)}.")
         return cls(name.strip().lower())

@@ -131,7 +131,7 @@ class FieldWeights:
         both = np.stack([among_matches, among_others], axis=1).tolist()
         self.counts = {each.field.name: counts for each, counts in zip(self.records.others, both, strict=True)}
         matches, others = (counts / counts.sum(1, keepdims=True) for counts in (among_matches, among_others))
-        self.weights = np.array([*map(_falling, np.log(matches / others), matches + others)])
+        self.weights = np.array([*map(_falling, np.log(matches / others), matches + others, strict=True)])
         self._equal_by_chance = others[:, Level.EQUAL]
         # A lookalike has the next code in a series more often than other pairs do.
         self._nearness = np.log((self._serial_chances / others).clip(1))

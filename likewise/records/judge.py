@@ -258,13 +258,17 @@ class RecordJudge:
         log_shares = conflicts.log_tolerances(self.records.main, pairs[rows])
         rows, log_shares = rows[log_shares < 0], log_shares[log_shares < 0]
         lowered = discounted(logits[rows], log_shares)
-        share[rows] = (np.maximum(lowered, main[rows]) if self.is_text else lowered) - logits[rows]
+        if self.is_text:
+            lowered = np.maximum(lowered, main[rows])
+        share[rows] = lowered - logits[rows]
         return share
 
     def _rivals_share(self, pairs: np.ndarray, logits: np.ndarray) -> np.ndarray:
         """For one partner each: the odds are shared with each record's best rival."""
         self._rivals = self._rivals or Rivals(pairs, logits, len(self.records), -np.inf)
-        return -np.logaddexp(0, self._rivals.best(pairs) - np.logaddexp(0, logits)[:, None]).sum(1)
+        own = np.logaddexp(0, logits)[:, None]
+        rivals_leads = self._rivals.best(pairs) - own
+        return -np.logaddexp(0, rivals_leads).sum(1)
 
     def weigh(self, pairs: np.ndarray) -> Evidence:
         """The first call is for the candidates, and fits each part."""

@@ -31,7 +31,7 @@ class Learnt:
     scales: dict[str, list[float]] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, folder: Path) -> "Learnt | None":
+    def read(cls, folder: Path) -> Learnt | None:
         return cls(**read_versioned(folder / LEARNT, "model")["learnt"]) if (folder / LEARNT).is_file() else None
 
     def write(self, folder: Path) -> None:

@@ -21,7 +21,7 @@ class Links:
     probabilities: np.ndarray
 
     @classmethod
-    def of(cls, matching: Matching) -> "Links":
+    def of(cls, matching: Matching) -> Links:
         (left, right), (rows, probabilities) = matching.tables, matching.links()
         return cls(left, right, rows - np.array([0, len(left)]), probabilities)
 

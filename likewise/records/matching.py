@@ -56,7 +56,8 @@ class Matching:
 
     def rows_of(self, places: Sequence[int] | np.ndarray | slice) -> np.ndarray:
         """The candidates at these places, by one row of each record."""
-        return np.sort(self.records.rows[self.judge.pairs[places]], axis=1)
+        pairs = self.judge.pairs[places]
+        return np.sort(self.records.rows[pairs], axis=1)
 
     def record_pairs(self, edges: Sequence[Edge]) -> np.ndarray:
         return np.sort(self.records.of_row[np.array(edges, dtype=np.int64).reshape(-1, 2)], axis=1)
@@ -162,8 +163,9 @@ class Matching:
         answered = sorted(
             {*(row for edge in self.answers for row in edge), *range(len(settled))} - {*records.rows.tolist()}
         )
-        node_of, record_of = records.of_row.copy(), np.r_[np.arange(len(records)), records.of_row[answered]]
-        node_of[answered] = len(records) + np.arange(len(answered))
+        node_of, record_of = records.of_row.tolist(), np.r_[np.arange(len(records)), records.of_row[answered]]
+        for node, row in enumerate(answered, len(records)):
+            node_of[row] = node
         yeses, noes = (
             [(node_of[first], node_of[second]) for (first, second), said in self.answers.items() if said == wanted]
             for wanted in (True, False)
@@ -184,7 +186,7 @@ class Matching:
         linkage.join([(record, node) for node, record in enumerate(record_of.tolist()) if 0 <= record != node])
         self._link_all(linkage, margins)
         # Rows with nothing to compare are not duplicates of each other.
-        owners = (-1 - row if node < 0 else linkage.owner[node] for row, node in enumerate(node_of.tolist()))
+        owners = (-1 - row if node < 0 else linkage.owner[node] for row, node in enumerate(node_of))
         is_cut = self.judge.texts.too_long() if self.judge.texts else np.zeros(len(records), dtype=bool)
         return Clusters(numbered(owners), np.append(is_cut, False)[records.of_row])
 

@@ -62,9 +62,10 @@ class NameSimilarity:
         )
         if self.vectors is not None:
             parts = np.array_split(pairs, 1 + len(pairs) // 20_000)
-            found["encoder"] = np.concatenate(
-                [(unit(self.vectors[part[:, 0]]) * unit(self.vectors[part[:, 1]])).sum(1) for part in parts]
+            products = (
+                unit(self.vectors[first]) * unit(self.vectors[second]) for first, second in map(np.transpose, parts)
             )
+            found["encoder"] = np.concatenate([each.sum(1) for each in products])
         return found
 
 

@@ -157,7 +157,7 @@ def phones(values: Sequence[str]) -> list[str]:
         return bare
     import phonenumbers
 
-    def parsed(value: str, region: str | None) -> "phonenumbers.PhoneNumber | None":
+    def parsed(value: str, region: str | None) -> phonenumbers.PhoneNumber | None:
         try:
             return phonenumbers.parse(re.sub("^00", "+", value), region)
         except phonenumbers.NumberParseException:
@@ -190,7 +190,7 @@ def _date(value: str, is_day_first: bool) -> str:
             parser.parse(value, default=datetime(year, at, at), dayfirst=is_day_first, ignoretz=True)
             for year, at in ((2000, 1), (2004, 3))
         )
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return ""
     return f"{one:%Y%m%d}" if one.date() == two.date() else ""
 

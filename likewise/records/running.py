@@ -44,7 +44,7 @@ class Request:
     ray: str | None = None
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "Request":
+    def of(cls, keywords: Mapping[str, Any]) -> Request:
         rest = dict(keywords)
         names = ("head", "threshold", "many", "quick", "kept_in", "learnt", "ray")
         own = {name: rest.pop(name) for name in names if name in rest}

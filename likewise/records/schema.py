@@ -44,7 +44,7 @@ class FieldOptions:
     equal: Sequence[str] = ()
 
     @classmethod
-    def taken_from(cls, options: dict[str, Any]) -> "FieldOptions":
+    def taken_from(cls, options: dict[str, Any]) -> FieldOptions:
         types = _assignments(options.pop("type", None), "--type", "FIELD=TYPE, such as zip=identifier")
         return cls(
             _assignments(options.pop("pair", None), "--pair", "LEFT=RIGHT, such as name=title"),

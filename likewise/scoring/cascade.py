@@ -196,7 +196,8 @@ class Cascade(Scorer):
             logits[rows, stage.column] = stage.logits(inputs)
         # No head is likelier than one that it implies.
         for narrow, broad in self.decision.chained_implies:
-            logits[:, columns[narrow]] = np.minimum(logits[:, columns[narrow]], logits[:, columns[broad]])
+            own, ceiling = logits[:, columns[narrow]], logits[:, columns[broad]]
+            np.minimum(own, ceiling, out=own)
         return logits
 
     def _with_readings(self, pairs: Sequence[TextPair], first: Scores) -> Scores:

@@ -90,7 +90,9 @@ class Collection:
         if file:
             # SQLite would create a missing file. Its URIs could forbid that, but can't name a Windows share.
             file.stat()
-        self.db = sqlite3.connect(file or ":memory:", _SECONDS_WAITED, isolation_level=None, check_same_thread=False)
+        self.db = sqlite3.connect(
+            file or ":memory:", timeout=_SECONDS_WAITED, isolation_level=None, check_same_thread=False
+        )
         self.db.executescript("PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;")
         if file is None:
             self.db.executescript(_SCHEMA)

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,8 +16,6 @@ from ..scoring.protocol import Judge, Scores
 # A large request goes in parts of this size, so that small ones get their turn in between.
 _CHARACTERS_IN_A_PART, _CHARACTERS_IN_A_BATCH, _CHARACTERS_FOR_A_PAIR = 16_000, 32_000, 20
 _SHARE_LINGERED, _LONGEST_LINGER = 0.5, 0.02
-
-Result = TypeVar("Result")
 
 
 def _size(pair: TextPair) -> int:
@@ -38,7 +36,7 @@ class Worker:
         self._waiting = deque[_Part]()
         self._working: asyncio.Task[None] | None = None
 
-    async def run(self, job: Callable[[], Result]) -> Result:
+    async def run[Result](self, job: Callable[[], Result]) -> Result:
         return await asyncio.get_running_loop().run_in_executor(self._thread, job)
 
     def _next_batch(self) -> list[_Part]:

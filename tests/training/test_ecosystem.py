@@ -70,7 +70,7 @@ def test_gradient_checkpointing_gives_the_same_weights(folder, tmp_path):
         model.backbone.encoder.layer[0].attention.output.LayerNorm.register_forward_pre_hook(
             lambda *_, calls=calls: calls.append(1)
         )
-        settings = arguments(tmp_path, gradient_checkpointing=recompute, optim="sgd", learning_rate=0.1)
+        settings = arguments(tmp_path, activation_checkpointing=recompute, optim="sgd", learning_rate=0.1)
         Trainer(model, settings, train_dataset=pairs, processing_class=tokenizer).train()
         assert len(calls) == 3 * (1 + recompute)
         weights.append(model.state_dict())

@@ -1,7 +1,5 @@
 """Cross-labelling: where B implies A, yes for B fills a blank A with yes, and no for A fills a blank B with no."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """FGM (Miyato and others, 2017): a second pass with the word embeddings moved along their gradient."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 

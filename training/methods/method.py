@@ -1,7 +1,5 @@
 """A training method: its settings, and the points at which it may step in."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """R-Drop (Liang and others, 2021): two dropout passes are drawn together by their symmetric KL divergence."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

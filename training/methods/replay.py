@@ -1,7 +1,5 @@
 """Replay: pairs of a second set are mixed into training. A small set is repeated."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from pydantic import Field

@@ -1,7 +1,5 @@
 """Swapping: each pair also trains in the other order."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import TYPE_CHECKING
 

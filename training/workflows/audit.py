@@ -67,7 +67,8 @@ def _blamed(suspicion: np.ndarray, chains: list[list[int]]) -> np.ndarray:
     """One label of each chain must be wrong, so its rows share a whole suspicion, by their odds."""
     odds, raised = suspicion / (1 - suspicion).clip(1e-6), suspicion.copy()
     for chain in chains:
-        raised[chain] = np.maximum(raised[chain], odds[chain] / max(odds[chain].sum(), 1e-12))
+        shares = odds[chain] / max(odds[chain].sum(), 1e-12)
+        raised[chain] = np.maximum(raised[chain], shares)
     return raised
 
 

@@ -79,7 +79,7 @@ def _matrices(graph: Any) -> dict[str, np.ndarray]:
 
 def quantize(proto: Any) -> None:
     graph, weights = proto.graph, _matrices(proto.graph)
-    constants = {
+    constants: dict[str, np.ndarray] = {
         "int8.last_axis": np.array([-1]),
         "int8.tiny": np.array(1e-12, dtype=np.float32),
         "int8.step": np.array(1 / _LEVELS, dtype=np.float32),
