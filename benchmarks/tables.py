@@ -7,7 +7,7 @@ from statistics import mean, stdev
 from typing import Any
 
 RESULTS = Path(__file__).with_name("results")
-SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu"}
+SETS = {"quora": "Quora", "paws": "PAWS", "sohu": "Sohu", "mrpc": "MRPC", "few": "Quora, 200 pairs"}
 # The length of the texts that each command is timed on, and their rows.
 SIZES = [("short", 10), ("short", 10_000), ("long", 1000)]
 TABLE_SIZES = (10, 100_000)
@@ -219,11 +219,11 @@ def recipes() -> Rows:
     found, rows = results("recipes"), dict[str, dict[str, str]]()
     titles = {"peer": "the tuned peer", "peer on the reader": "the peer on the reader's backbone"}
     titles |= {"starter": "likewise, no labels", "default": "likewise", "best": "likewise, `--recipe best`"}
-    for task, title in (SETS | {"mrpc": "MRPC", "few": "Quora, 200 pairs", "distilled": "Quora, distilled"}).items():
-        if own := {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}:
-            if runs := results("accuracy").get(f"{task}/against peer"):
-                own |= {"peer": _over_seeds(runs["peer"], "f1"), "default": _over_seeds(runs["ours"], "f1")}
-            rows[title] = own
+    for task, title in (SETS | {"distilled": "Quora, distilled"}).items():
+        own = {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}
+        if runs := results("accuracy").get(f"{task}/against peer"):
+            own |= {"peer": _over_seeds(runs["peer"], "f1"), "default": _over_seeds(runs["ours"], "f1")}
+        rows |= {title: own} if own else {}
     models = [name for name in titles if any(name in row for row in rows.values())]
     yield "F1", *map(titles.get, models)
     for title, row in rows.items():
