@@ -1,3 +1,4 @@
+import ast
 import io
 import json
 import shutil
@@ -74,6 +75,15 @@ def test_the_requirements_keep_to_what_the_toolkit_can_import(kind, hub):
     lines = hub.repos["me/served"].files["requirements.txt"].decode().splitlines()[1:]
     bounds = {each.name: each.specifier for each in map(Requirement, lines)}
     assert "5.0.0" not in bounds["transformers"] if "transformers" in bounds else "0.21.1" in bounds["tokenizers"]
+
+
+def test_published_code_keeps_to_the_syntax_of_the_services_python(hub):
+    likewise.publish(FIXTURES / "format-2/vote", "me/served")
+    archive = zipfile.ZipFile(io.BytesIO(hub.repos["me/served"].files["likewise.zip"]))
+    names = [name for name in archive.namelist() if name.endswith(".py")]
+    assert "likewise/modeling/base.py" in names
+    for name in names:
+        ast.parse(archive.read(name), name, feature_version=(3, 11))
 
 
 def test_an_export_starts_from_a_download_that_lacks_its_graphs(hub, tmp_path):
