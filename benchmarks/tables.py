@@ -223,7 +223,8 @@ def recipes() -> Rows:
         own = {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}
         if runs := results("accuracy").get(f"{task}/against peer"):
             own |= {"peer": _over_seeds(runs["peer"], "f1"), "default": _over_seeds(runs["ours"], "f1")}
-        rows |= {title: own} if own else {}
+        if own:
+            rows[title] = own
     models = [name for name in titles if any(name in row for row in rows.values())]
     yield "F1", *map(titles.get, models)
     for title, row in rows.items():
