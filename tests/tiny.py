@@ -79,11 +79,11 @@ def save_backbone(folder, tokens=TOKENS, **sizes):
     return folder
 
 
-def save_classifier(folder, labels=("contradiction", "entailment", "neutral")):
+def save_classifier(folder, labels=("contradiction", "entailment", "neutral"), tokens=TOKENS, **sizes):
     torch.manual_seed(0)
-    config = BertConfig(vocab_size=len(TOKENS), id2label=dict(enumerate(labels)), initializer_range=0.2, **SIZES)
-    BertForSequenceClassification(config).save_pretrained(folder)
-    bert_tokenizer().save_pretrained(folder)
+    named = {"vocab_size": len(tokens), "id2label": dict(enumerate(labels))}
+    BertForSequenceClassification(BertConfig(**named, initializer_range=0.2, **SIZES | sizes)).save_pretrained(folder)
+    bert_tokenizer(tokens).save_pretrained(folder)
     return folder
 
 

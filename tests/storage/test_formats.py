@@ -8,19 +8,21 @@ from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer
 
 import likewise
-from likewise import Index, Matcher
+from likewise import Cache, Index, Matcher
 from likewise.formats import FORMAT_VERSION
 from likewise.modeling import ARCHITECTURES
 from likewise.scoring.backends.pytorch import scorer_of
-from tests.tiny import FIXTURES, PAIRS, TRAIN
+from tests.tiny import FIXTURES, PAIRS, TRAIN, read_rows, write_rows
 
 FORMATS = [FIXTURES / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+MODELS = [(saved, "answers", kind) for saved in FORMATS for kind in ("model", "ensemble", "export")]
+MODELS += [(saved, "reader-answers", kind) for saved in FORMATS[1:] for kind in ("cascade", "classifier")]
 
 
-@pytest.mark.parametrize("kind", ["model", "ensemble", "export"])
-@pytest.mark.parametrize("saved", FORMATS, ids=lambda folder: folder.name)
-def test_every_released_format_opens_whole(saved, kind, hub):
-    answers, matcher = json.loads((saved / "answers.json").read_text()), Matcher.from_pretrained(saved / kind)
+@pytest.mark.parametrize(("saved", "file", "kind"), MODELS, ids=lambda part: getattr(part, "name", part))
+def test_every_released_format_opens_whole(saved, file, kind, hub):
+    answers = json.loads((saved / f"{file}.json").read_text())
+    matcher = Matcher.from_pretrained(saved / kind, fast=False)
     np.testing.assert_allclose(
         matcher.predict(answers["pairs"]).probabilities, answers[kind]["probabilities"], atol=1e-4
     )
@@ -37,6 +39,27 @@ def test_every_released_index_opens_and_grows(saved, tmp_path):
         assert (hit.id, hit.probabilities.tolist()) == (own_id, pytest.approx(probabilities, abs=1e-3))
     index.add([answers["query"]], ["new"])
     assert index.search(answers["query"])[0][0].id == "new"
+
+
+@pytest.mark.parametrize("saved", FORMATS[1:], ids=lambda folder: folder.name)
+def test_every_released_cache_answers_and_grows(saved, tmp_path):
+    rows = json.loads((saved / "row-answers.json").read_text())["cache"]
+    cache = Cache(shutil.copytree(saved / "cache", tmp_path / "cache"))
+    rows.append(["Is gate 12 open?", "yes", "team 0"])
+    cache.put(*rows[-1])
+    for question, answer, scope in rows:
+        assert cache.get(question, scope).answer == answer and cache.get(question) is None
+
+
+@pytest.mark.parametrize("saved", FORMATS[1:], ids=lambda folder: folder.name)
+def test_new_rows_join_every_released_set_of_clusters(saved, cli, tmp_path):
+    header, *rows = json.loads((saved / "row-answers.json").read_text())["clusters"]
+    folder = shutil.copytree(saved / "clusters", tmp_path / "clusters")
+    batch = [header, rows[4], ["late", "is the order 1004 late ?"], ["new", "Where is the harbour office?"]]
+    arguments = write_rows(tmp_path / "batch.csv", batch), "--against", folder, "--add", "-o", tmp_path / "out.csv"
+    assert cli("dedupe", *arguments).code == 0
+    assert [row["cluster"] for row in read_rows(tmp_path / "out.csv")] == ["2", "4", "6"]
+    assert Index.load(folder).ids == [*(given for given, _ in rows), "late", "new"]
 
 
 RELEASED = FIXTURES / "format-1"
