@@ -1,7 +1,7 @@
 """A run of the pipeline on one table or two: it learns from answers, and gives links or clusters."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import NamedTuple
 
@@ -163,12 +163,14 @@ class Matching:
         answered = sorted(
             {*(row for edge in self.answers for row in edge), *range(len(settled))} - {*records.rows.tolist()}
         )
-        node_of, record_of = records.of_row.tolist(), np.r_[np.arange(len(records)), records.of_row[answered]]
-        for node, row in enumerate(answered, len(records)):
-            node_of[row] = node
+        node_of, record_of = records.of_row.copy(), np.r_[np.arange(len(records)), records.of_row[answered]]
+        node_of[answered] = np.arange(len(records), len(record_of))
+
+        def between_nodes(edges: Iterable[Edge]) -> list[Edge]:
+            return [(int(node_of[first]), int(node_of[second])) for first, second in edges]
+
         yeses, noes = (
-            [(node_of[first], node_of[second]) for (first, second), said in self.answers.items() if said == wanted]
-            for wanted in (True, False)
+            between_nodes(edge for edge, said in self.answers.items() if said == wanted) for wanted in (True, False)
         )
 
         def judge(nodes: np.ndarray) -> np.ndarray:
@@ -181,12 +183,12 @@ class Matching:
         codes = np.vstack([records.binding_codes, np.full(records.binding_codes.shape[1], -1)])[record_of]
         linkage = AverageLinkage(len(record_of), judge, compared, noes, codes)
         firsts: dict[int, int] = {}
-        kept = [(node_of[firsts.setdefault(number, row)], node_of[row]) for row, number in enumerate(settled)]
+        kept = between_nodes((firsts.setdefault(number, row), row) for row, number in enumerate(settled))
         linkage.join([*kept, *yeses], whatever_the_codes=True)
         linkage.join([(record, node) for node, record in enumerate(record_of.tolist()) if 0 <= record != node])
         self._link_all(linkage, margins)
         # Rows with nothing to compare are not duplicates of each other.
-        owners = (-1 - row if node < 0 else linkage.owner[node] for row, node in enumerate(node_of))
+        owners = (-1 - row if node < 0 else linkage.owner[node] for row, node in enumerate(node_of.tolist()))
         is_cut = self.judge.texts.too_long() if self.judge.texts else np.zeros(len(records), dtype=bool)
         return Clusters(numbered(owners), np.append(is_cut, False)[records.of_row])
 

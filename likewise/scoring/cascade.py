@@ -158,6 +158,11 @@ class Cascade(Scorer):
     def is_starter(self) -> bool:
         return self.has_prior
 
+    @property
+    def _head_columns(self) -> list[int]:
+        """Each head's first column, which is the only one of a yes/no head."""
+        return [head.columns.start for head in self.decision.outputs]
+
     def without_reader(self) -> ModelScorer:
         return self.first
 
@@ -191,13 +196,10 @@ class Cascade(Scorer):
         return found
 
     def _weighed(self, first_logits: np.ndarray, readings: list[tuple[Stage, np.ndarray, np.ndarray]]) -> np.ndarray:
-        logits, columns = first_logits.copy(), {head.name: head.columns for head in self.decision.outputs}
+        logits, heads = first_logits.copy(), self._head_columns
         for stage, rows, inputs in readings:
             logits[rows, stage.column] = stage.logits(inputs)
-        # No head is likelier than one that it implies.
-        for narrow, broad in self.decision.chained_implies:
-            own, ceiling = logits[:, columns[narrow]], logits[:, columns[broad]]
-            np.minimum(own, ceiling, out=own)
+        logits[:, heads] = self.decision.capped(logits[:, heads])
         return logits
 
     def _with_readings(self, pairs: Sequence[TextPair], first: Scores) -> Scores:
@@ -215,7 +217,7 @@ class Cascade(Scorer):
         for stage in self.stages:
             stage.second_band = ALWAYS
         first = self.first.score(pairs)
-        readings, heads = self._readings(pairs, first.logits), [head.columns.start for head in self.decision.outputs]
+        readings, heads = self._readings(pairs, first.logits), self._head_columns
         priors = [np.array([*stage.weights.values()]) for stage, _, _ in readings]
 
         def calibrate(labels: np.ndarray) -> np.ndarray:

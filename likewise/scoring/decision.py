@@ -121,12 +121,16 @@ class Decision:
             found |= {self.position(broad)} if self.position(narrow) in found else set()
         return sorted(found)
 
+    def capped(self, by_head: np.ndarray) -> np.ndarray:
+        """(pairs, heads), in which no head's value is above that of a head which it implies."""
+        capped = by_head.copy()
+        for narrow, broad in (map(self.position, rule) for rule in self.chained_implies):
+            capped[:, narrow] = np.minimum(capped[:, narrow], capped[:, broad])
+        return capped
+
     def __call__(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Whether each pair matches, by each head."""
-        matches = self.match_probabilities(probabilities) >= self.threshold_table[groups]
-        for narrow, broad in self.chained_implies:
-            matches[:, self.position(narrow)] &= matches[:, self.position(broad)]
-        return matches
+        return self.capped(self.match_probabilities(probabilities) >= self.threshold_table[groups])
 
     def verdicts(self, probabilities: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """Each head's decision as a whole number: 1 or 0, or a class's position."""
