@@ -4,12 +4,14 @@ import random
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from transformers import Trainer
 
 from ..data.pairs import Pairs, TextPair
+from ..inputs.ragged import batches_under
 from ..scoring.backends.torch_classifier import logits_of, torch_model
 from ..scoring.classifier import Classifier
 from ..terminal import note, quiet_libraries
@@ -20,6 +22,8 @@ from .recipe import Recipe
 
 # A head that knows its task already needs a gentler rate than a new one does.
 _SHARE_OF_RATE = 0.25
+# A step's longest pair is often twice its mean, so a CPU reads it in parts of like length, of this many tokens.
+_TOKENS_IN_A_PART = 512
 
 
 class _ClassifierTrainer(Trainer):
@@ -27,10 +31,10 @@ class _ClassifierTrainer(Trainer):
 
     column, has_dropout = 0, True
 
-    def compute_loss(self, model: Any, inputs: dict[str, Tensor], *_: Any, **__: Any) -> Tensor:
+    def compute_loss(self, model: Any, inputs: dict[str, Any], *_: Any, **__: Any) -> Tensor:
         model.train(self.has_dropout)
         with self.accelerator.autocast():
-            logits = logits_of(model, self.model.config, inputs["ids"], inputs["sides"], inputs["mask"]).float()
+            logits = torch.cat([logits_of(model, self.model.config, *part) for part in inputs["parts"]]).float()
         others = torch.cat([logits[:, : self.column], logits[:, self.column + 1 :]], dim=1)
         against = others.logsumexp(1) if others.shape[1] else 0
         return binary_cross_entropy_with_logits(logits[:, self.column] - against, inputs["labels"])
@@ -45,10 +49,16 @@ def tune(classifier: Classifier, train: Pairs, dev: Pairs, recipe: Recipe, place
     swapped = (pair[::-1] if recipe.symmetric and generator.random() < 0.5 else pair for pair in train.texts)
     examples = list(zip(swapped, train.labels[:, 0].tolist(), strict=True))
 
-    def collate(batch: Sequence[tuple[TextPair, float]]) -> dict[str, Tensor]:
+    # Processes that share gradients must each make the same number of passes.
+    is_in_parts = arguments.use_cpu and arguments.world_size == 1
+
+    def collate(batch: Sequence[tuple[TextPair, float]]) -> dict[str, Any]:
         pairs, labels = zip(*batch, strict=True)
-        grids = map(torch.from_numpy, classifier.padded(classifier.encoded(pairs)))
-        return dict(zip(("ids", "sides", "mask"), grids, strict=True)) | {"labels": torch.tensor(labels)}
+        rows = classifier.encoded(pairs)
+        lengths = np.array([len(row) for row in rows])
+        parts = list(batches_under(_TOKENS_IN_A_PART, lengths)) if is_in_parts else [np.arange(len(rows))]
+        grids = [[*map(torch.from_numpy, classifier.padded([rows[at] for at in part]))] for part in parts]
+        return {"parts": grids, "labels": torch.tensor(labels)[np.concatenate(parts)]}
 
     def score() -> float:
         model.eval()

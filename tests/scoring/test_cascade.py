@@ -1,15 +1,17 @@
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pytest
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoModel, AutoTokenizer, Trainer
 
 import likewise
 from likewise import Index, LikewiseError, Matcher, PairTrainer
+from likewise.scoring.cascade import Cascade
 from likewise.scoring.classifier import Classifier
 from likewise.scoring.passages import best_aligned
 from likewise.scoring.starter import ENGLISH
-from likewise.training.tuning import _ClassifierTrainer
+from likewise.training import tuning
 from tests.cards import run_snippets
 from tests.tiny import DEV, EXAMPLES, HEADLINES, PAIRS, TEST, TRAIN, save_classifier
 
@@ -150,7 +152,7 @@ def test_the_best_recipe_resumes_inside_its_readers_training(reader, tmp_path, m
     unbroken, steps, real = (
         likewise.train(TRAIN, tmp_path / "unbroken", **settings),
         [],
-        _ClassifierTrainer.compute_loss,
+        tuning._ClassifierTrainer.compute_loss,
     )
 
     def interrupted(*arguments, **options):
@@ -159,12 +161,34 @@ def test_the_best_recipe_resumes_inside_its_readers_training(reader, tmp_path, m
             raise KeyboardInterrupt
         return real(*arguments, **options)
 
-    monkeypatch.setattr(_ClassifierTrainer, "compute_loss", interrupted)
+    monkeypatch.setattr(tuning._ClassifierTrainer, "compute_loss", interrupted)
     with pytest.raises(KeyboardInterrupt):
         likewise.train(TRAIN, tmp_path / "broken", **settings)
     monkeypatch.setattr(PairTrainer, "train", lambda *_, **__: pytest.fail("The first stage was trained again."))
     resumed = likewise.train(TRAIN, tmp_path / "broken", resume=True, **settings)
     np.testing.assert_allclose(probabilities(resumed), probabilities(unbroken), atol=1e-5)
+
+
+def test_finished_readers_are_not_trained_again(reader, tmp_path, monkeypatch, caplog):
+    settings = {"dev": DEV, "recipe": "best", "epochs": 1, **EVENT}
+    unbroken = likewise.train(TRAIN, tmp_path / "unbroken", **settings)
+    with patch.object(Cascade, "calibrator", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+        likewise.train(TRAIN, tmp_path / "broken", **settings)
+    monkeypatch.setattr(Trainer, "train", lambda *_, **__: pytest.fail("A stage was trained again."))
+    resumed = likewise.train(TRAIN, tmp_path / "broken", resume=True, **settings)
+    np.testing.assert_allclose(probabilities(resumed), probabilities(unbroken), atol=1e-5)
+    assert "likewise calibrate" not in caplog.text
+
+
+def test_a_reader_learns_the_same_whether_or_not_a_step_is_read_in_parts(reader, tmp_path, monkeypatch):
+    settings = {"dev": DEV, "backbone": reader, "architecture": "cross", "epochs": 1, "mixed_precision": False, **EVENT}
+    learnt = []
+    for tokens in (64, 100_000):
+        monkeypatch.setattr(tuning, "_TOKENS_IN_A_PART", tokens)
+        trained = likewise.train(TRAIN, tmp_path / str(tokens), learning_rate=1e-3, **settings)
+        learnt.append(trained.scorer.reading(PAIRS)["match"])
+    np.testing.assert_allclose(*learnt, atol=1e-3)
+    assert np.abs(learnt[0] - Matcher.from_pretrained(reader).scorer.reading(PAIRS)["match"]).max() > 0.1
 
 
 def test_long_texts_are_read_by_the_passages_that_align_best_and_differ():

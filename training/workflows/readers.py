@@ -17,6 +17,7 @@ from ...scoring.cascade import ALWAYS, BIAS, FIRST_STAGE, Cascade, Stage
 from ...scoring.classifier import Classifier
 from ...scoring.decision import Decision
 from ...scoring.loading import load_reader
+from ...scoring.scorer import Scorer
 from ...scoring.starter import ENGLISH_READER, MULTILINGUAL_READER
 from ...storage.layouts import MODEL
 from ...storage.metrics import Metrics
@@ -66,13 +67,11 @@ def train_classifier(
     return Matcher(reader, splits.summary() | facts | measured, seen.tuned_on(splits.dev.texts))
 
 
-def stacked(first: Matcher, readers: Mapping[str, Matcher], splits: Splits, recipe: Recipe) -> Matcher:
+def stacked(first: Matcher, readers: Mapping[str, Scorer], splits: Splits, recipe: Recipe) -> Matcher:
     """The cascade of the first stage and each head's reader, with its bands, weights and thresholds chosen on dev."""
     decision, dev = first.scorer.decision, splits.dev
     columns = {head.name: head.columns.start for head in decision.outputs}
-    stages = [
-        Stage(each.scorer, [], dict(_EVEN_WEIGHTS), ALWAYS, column=columns[head]) for head, each in readers.items()
-    ]
+    stages = [Stage(each, [], dict(_EVEN_WEIGHTS), ALWAYS, column=columns[head]) for head, each in readers.items()]
     cascade = Cascade(first.scorer.encoder, stages, decision, has_prior=False)
     own_logits, matches = first.scorer.score(dev.texts).logits, cascade.predict(dev.texts, decision).matches
     for head, stage in zip(readers, stages, strict=True):

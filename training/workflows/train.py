@@ -26,6 +26,7 @@ from ...rules.glossary import Glossary
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.classifier import is_pair_classifier
 from ...scoring.model import ModelScorer
+from ...scoring.scorer import Scorer
 from ...scoring.starter import default_encoder
 from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
 from ...storage.outputs import FolderOutput, PathLike, folder_output
@@ -36,6 +37,7 @@ from ..fitting import Examples, RunFolder
 from ..methods import METHODS
 from ..methods.method import Context
 from ..recipe import Recipe
+from ..tuning import tune
 from .continuing import continued_model, continued_recipe, stages_of
 from .ensemble import combine
 from .preparation import Splits, prepare
@@ -103,11 +105,13 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: RunFolder) ->
     return matcher
 
 
-def _kept_when_done(number: int, place: RunFolder, run: Callable[[RunFolder], Matcher]) -> Matcher:
+def _kept_when_done(
+    number: int, place: RunFolder, run: Callable[[RunFolder], Matcher], reopen: Callable[[Path], Matcher] = as_matcher
+) -> Matcher:
     """One of a run's several models, which is not trained again when the run is resumed."""
     saved = place.folder / MEMBER.format(number)
     if saved.exists():
-        return as_matcher(saved)
+        return reopen(saved)
     matcher = run(place._replace(folder=place.folder / f"run-{number}"))
     save_with_card(matcher, FolderOutput(saved, saved, [], overwrite=False))
     return matcher
@@ -118,15 +122,18 @@ def _train_cascade(start: Start, splits: Splits, recipe: Recipe, reader: PathLik
     # A reader that can't be had is reported before the first stage is trained.
     open_reader(name, next(iter(heads.values())))
 
-    def train_reader(own: Splits, folder: RunFolder) -> Matcher:
-        set_seed(recipe.seed)
-        return train_classifier(open_reader(name, own), own, recipe, folder, start.seen)
+    def reader_of(number: int, own: Splits) -> Scorer:
+        """It gets no calibration of its own, since the cascade weighs its plain logits."""
+
+        def train_reader(folder: RunFolder) -> Matcher:
+            set_seed(recipe.seed)
+            tune(classifier := open_reader(name, own), own.train, own.dev, recipe, folder)
+            return Matcher(classifier)
+
+        return _kept_when_done(number, place, train_reader, lambda saved: Matcher(open_reader(saved, own))).scorer
 
     first = _kept_when_done(0, place, partial(train_one, start, splits, recipe))
-    readers = {
-        head: _kept_when_done(number, place, partial(train_reader, own))
-        for number, (head, own) in enumerate(heads.items(), 1)
-    }
+    readers = {head: reader_of(number, own) for number, (head, own) in enumerate(heads.items(), 1)}
     return stacked(first, readers, splits, recipe)
 
 
