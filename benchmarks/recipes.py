@@ -28,10 +28,12 @@ def _model(bench: Bench, task: Task, recipe: str) -> Any:
 
 def trained(bench: Bench, task: Task, recipe: str) -> dict[str, Any]:
     folder = _model(bench, task, recipe)
-    figures, matcher = mean_metrics(bench.answers(folder, task.test), task.test.labels), Matcher.from_pretrained(folder)
-    for name in ("Breaking NLI", "SugarCrepe++") if task.name == "quora" else ():
-        pairs = sample_of(bench.data, name)
-        figures[name] = roc_auc_score(pairs.labels[:, 0], matcher.predict(pairs.texts).probabilities[:, 0])
+    figures = mean_metrics(bench.answers(folder, task.test), task.test.labels)
+    if task.name == "quora":
+        matcher = Matcher.from_pretrained(folder)
+        for name in ("Breaking NLI", "SugarCrepe++"):
+            pairs = sample_of(bench.data, name)
+            figures[name] = roc_auc_score(pairs.labels[:, 0], matcher.predict(pairs.texts).probabilities[:, 0])
     return figures
 
 
