@@ -19,6 +19,8 @@ from .nezha import NezhaForMaskedLM, NezhaModel
 from .packed import is_bert_shaped
 from .sentence_encoder import find_file
 
+# On a GPU, transformers would fetch compiled kernels from the Hub and run them, and fail where it can't reach the Hub.
+NO_HUB_KERNELS: dict[str, Any] = {"use_kernels": False}
 _SAFE_WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 # Tables that older checkpoints saved, and that follow from the config.
 _CONSTANTS = ("position_ids", "token_type_ids", "positions_encoding", "inv_freq")
@@ -77,6 +79,7 @@ def load_backbone(name: str | Path, *, masked_lm: bool = False, allow_pickle: bo
         use_safetensors=None if allow_pickle else True,
         key_mapping={renamed: prefix} if renamed else None,
         output_loading_info=True,
+        **NO_HUB_KERNELS,
         **options,
     )
     missing = sorted(key for key in loading["missing_keys"] if not masked_lm or key.startswith(prefix))

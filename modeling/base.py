@@ -27,7 +27,7 @@ from ..rules.certainty import known_answer, with_known_answers
 from ..rules.details import DETAILS, DetailReader, read_details
 from ..rules.glossary import Glossary
 from ..rules.lexicon import pack
-from .backbone import build_encoder, load_backbone
+from .backbone import NO_HUB_KERNELS, build_encoder, load_backbone
 from .calibration import Calibration
 from .checkpoint import save_code, set_stale_card_aside, share_weights
 from .configuration import PairConfig
@@ -205,7 +205,7 @@ class PairModel(PreTrainedModel):
         if version == 1:
             kwargs["key_mapping"] = _FORMAT_1_NAMES
         wants_info = kwargs.pop("output_loading_info", False)
-        model, loading = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
+        model, loading = super().from_pretrained(name, *args, output_loading_info=True, **NO_HUB_KERNELS | kwargs)
         if loading["missing_keys"]:
             raise ValueError(f"{name} lacks weights, such as {min(loading['missing_keys'])}. {advice}")
         model.get_input_embeddings().requires_grad_(False)

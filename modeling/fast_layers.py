@@ -1,12 +1,15 @@
-"""Other forms of torch's layers, with the same arithmetic: faster on a CPU, or safe in half precision."""
+"""Other forms of torch's layers, with the same arithmetic: faster, or safe in half precision."""
 
+from contextlib import nullcontext
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 _SMALLEST_ONEDNN_WEIGHT = 128 * 128
+_ALL_BUT_CUDNN = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -55,6 +58,12 @@ def linear(layer: nn.Module, inputs: Tensor) -> Tensor:
     ):
         return _OneDnnLinear.apply(inputs, layer.weight, layer.bias)
     return layer(inputs)
+
+
+def fused_attention(query: Tensor, *others: Any, **options: Any) -> Tensor:
+    """torch's `scaled_dot_product_attention`, without cuDNN, which compiles a kernel for each new length of text."""
+    with sdpa_kernel(_ALL_BUT_CUDNN) if query.is_cuda else nullcontext():
+        return nn.functional.scaled_dot_product_attention(query, *others, **options)
 
 
 class Float32Linear(nn.Linear):

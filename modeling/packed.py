@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import scaled_dot_product_attention
 from torch.utils.checkpoint import checkpoint
 from transformers import PretrainedConfig, PreTrainedModel
 from transformers.models.bert.modeling_bert import BertLayer, BertOutput, BertSelfAttention
 
-from .fast_layers import dropout, linear
+from .fast_layers import dropout, fused_attention, linear
 
 MASKED = -1e4
 
@@ -57,7 +56,7 @@ def _attend(attention: BertSelfAttention, states: Tensor, bias: Tensor | None, p
     only_bias_learns = bias is not None and bias.requires_grad and not query.requires_grad
     if not (states.is_cpu or only_bias_learns):
         rate = attention.dropout.p * attention.training
-        context = scaled_dot_product_attention(query, key, value, bias if bias is None else bias.to(query.dtype), rate)
+        context = fused_attention(query, key, value, bias if bias is None else bias.to(query.dtype), rate)
     else:
         with torch.autocast(states.device.type, enabled=False):
             scores = (query.to(states.dtype) * query.shape[-1] ** -0.5) @ key.to(states.dtype).mT

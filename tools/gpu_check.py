@@ -19,7 +19,7 @@ import torch
 
 import likewise
 from likewise.training.callbacks import Checkpoints
-from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, save_backbone
+from tests.tiny import DEV, HEADLINES, PAIRS, TRAIN, save_backbone, save_classifier
 
 MINILM = {"hidden_size": 384, "num_hidden_layers": 6, "num_attention_heads": 12, "intermediate_size": 1536}
 # The most that a probability may differ from fp32 on the CPU, in the mean over the pairs.
@@ -48,16 +48,16 @@ def train_with_a_break(folder: Path, **settings: Any) -> likewise.Matcher:
     raise RuntimeError("The run wrote no checkpoint.")
 
 
-def check(architecture: str, device: str, backbone: Path, scratch: Path, timed: int) -> None:
-    folder, settings = scratch / architecture, {"architecture": architecture, "backbone": backbone, "dev": DEV}
-    training: dict[str, Any] = settings | {"epochs": 1, "checkpoint_steps": 5}
+def check(name: str, settings: dict[str, Any], device: str, scratch: Path, timed: int) -> None:
+    folder, training = scratch / name, settings | {"dev": DEV, "epochs": 1, "checkpoint_steps": 5}
     whole = likewise.train(TRAIN, folder, **training)
-    assert whole.scorer.trainable and whole.metrics
-    where, arithmetic = whole.scorer.trainable.device.type, whole.metrics["training"]["arithmetic"]
-    expect(where == torch.device(device).type, f"{architecture}: trained on {where}, in {arithmetic}")
-    resumed = train_with_a_break(scratch / f"{architecture}-resumed", **training)
+    model = whole.scorer.models[0].trainable
+    assert model and whole.metrics
+    where, arithmetic = model.device.type, whole.metrics["training"]["arithmetic"]
+    expect(where == torch.device(device).type, f"{name}: trained on {where}, in {arithmetic}")
+    resumed = train_with_a_break(scratch / f"{name}-resumed", **training)
     gap = np.abs(resumed.predict(PAIRS).probabilities - whole.predict(PAIRS).probabilities).mean()
-    expect(gap < 0.03, f"{architecture}: a resumed run differs from an unbroken one by {gap:.4f}")
+    expect(gap < 0.03, f"{name}: a resumed run differs from an unbroken one by {gap:.4f}")
     exact = likewise.Matcher.from_pretrained(folder, device="cpu").predict(PAIRS).probabilities
     many = [(f"{HEADLINES[at % 162]} {at}", f"{HEADLINES[at % 161]} {at}") for at in range(timed)]
     for dtype, tolerance in TOLERANCES.items():
@@ -65,7 +65,7 @@ def check(architecture: str, device: str, backbone: Path, scratch: Path, timed: 
         gap, start = np.abs(matcher.predict(PAIRS).probabilities - exact).mean(), time.perf_counter()
         matcher.predict(many)
         rate = len(many) / (time.perf_counter() - start)
-        expect(gap < tolerance, f"{architecture}, {dtype}: {gap:.4f} from fp32 on the CPU; {rate:,.0f} pairs a second")
+        expect(gap < tolerance, f"{name}, {dtype}: {gap:.4f} from fp32 on the CPU; {rate:,.0f} pairs a second")
 
 
 def main() -> None:
@@ -74,10 +74,16 @@ def main() -> None:
     device = parser.parse_args().device
     if device != "cpu" and not torch.cuda.is_available():
         sys.exit(f"There is no CUDA GPU that torch {torch.__version__} can use, so nothing was checked.")
-    with tempfile.TemporaryDirectory() as name:
-        backbone = save_backbone(Path(name) / "backbone", **{} if device == "cpu" else MINILM)
-        for architecture in ("bi", "cross"):
-            check(architecture, device, backbone, Path(name), timed=100 if device == "cpu" else 10_000)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch, sizes = Path(folder), {} if device == "cpu" else MINILM
+        shared = {"backbone": save_backbone(scratch / "backbone", **sizes)}
+        kinds: dict[str, dict[str, Any]] = {
+            "bi": {},
+            "cross": {"architecture": "cross"},
+            "cascade": {"recipe": "best", "reader": save_classifier(scratch / "reader", **sizes)},
+        }
+        for name, settings in kinds.items():
+            check(name, shared | settings, device, scratch, timed=100 if device == "cpu" else 10_000)
 
 
 if __name__ == "__main__":

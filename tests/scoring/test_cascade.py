@@ -136,6 +136,17 @@ def test_the_best_recipe_trains_one_folder_that_holds_both_stages(reader, tmp_pa
     assert [entry.name for entry in tmp_path.iterdir()] == ["best"]
 
 
+def test_no_model_asks_the_hub_for_kernels(reader, tmp_path):
+    """On a GPU, that would run downloaded code, and fail with no network."""
+    with patch("transformers.modeling_utils.kernelize") as kernelize:
+        likewise.train(TRAIN, tmp_path / "best", dev=DEV, recipe="best", epochs=0, **EVENT)
+        Matcher.from_pretrained(tmp_path / "best")
+        AutoModel.from_pretrained(tmp_path / "best")
+        assert not kernelize.called
+        AutoModel.from_pretrained(tmp_path / "best", use_kernels=True)
+        assert kernelize.called
+
+
 def test_the_best_recipe_gives_each_head_a_reader_and_keeps_what_they_imply(reader, tmp_path):
     trained = likewise.train(TRAIN, tmp_path / "best", dev=DEV, recipe="best", epochs=1, implies="event:topic")
     again, fast = (probabilities(Matcher.from_pretrained(tmp_path / "best", fast=fast)) for fast in (False, True))

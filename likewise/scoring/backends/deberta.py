@@ -8,9 +8,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import scaled_dot_product_attention
 
-from ...modeling.fast_layers import linear
+from ...modeling.fast_layers import fused_attention, linear
 
 
 def is_deberta_v3(config: Any) -> bool:
@@ -44,7 +43,7 @@ def _layer(layer: Any, states: Tensor, asking: Tensor, positions: Tensor, places
     to_positions = (queries @ heads(own.key_proj, positions).mT).gather(-1, places)
     from_positions = (keys @ heads(own.query_proj, positions).mT).gather(-1, places.mT).mT
     bias = (to_positions + from_positions) * scale + padding.to(queries.dtype)
-    attended = scaled_dot_product_attention(queries, keys, values, bias, scale=scale).transpose(1, 2).flatten(2)
+    attended = fused_attention(queries, keys, values, bias, scale=scale).transpose(1, 2).flatten(2)
     mixed = layer.attention.output.LayerNorm(linear(layer.attention.output.dense, attended) + asking)
     inner = layer.intermediate.intermediate_act_fn(linear(layer.intermediate.dense, mixed))
     return layer.output.LayerNorm(linear(layer.output.dense, inner) + mixed)

@@ -11,6 +11,7 @@ from torch import Tensor
 from transformers import CONFIG_MAPPING, AutoModelForSequenceClassification, AutoTokenizer
 
 from ...formats import CLASSIFIER_KEY
+from ...modeling.backbone import NO_HUB_KERNELS
 from ...modeling.checkpoint import share_weights
 from ...modeling.configuration import without_unsafe_keys
 from ...modeling.packed import longest_row
@@ -74,7 +75,7 @@ def load_classifier(folder: Path, saved: dict[str, Any], placement: Placement) -
     config = CONFIG_MAPPING[saved["model_type"]].from_dict(settings)
     with quiet_libraries():
         model, loading = AutoModelForSequenceClassification.from_pretrained(
-            folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True
+            folder, config=config, use_safetensors=True, dtype=torch.float32, output_loading_info=True, **NO_HUB_KERNELS
         )
     if loading["missing_keys"]:
         raise ValueError(f"it lacks weights, such as {min(loading['missing_keys'])}")
