@@ -41,6 +41,12 @@ def _with_separator(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBa
     return PreTrainedTokenizerFast(tokenizer_object=backend, **{"pad_token": mark} | named)
 
 
+def _lacks_capitals(tokenizer: PreTrainedTokenizerBase) -> bool:
+    """bert-base-chinese keeps case and has no capitals, so "Nike" and "Adidas" would be the same unknown token."""
+    capital, small = tokenizer(["A", "a"], add_special_tokens=False)["input_ids"]
+    return tokenizer.unk_token_id in capital and tokenizer.unk_token_id not in small
+
+
 def for_pairs(
     tokenizer: PreTrainedTokenizerBase, max_tokens: int, sentences: SentenceEncoder, ignore_typing: bool = False
 ) -> PreTrainedTokenizerBase:
@@ -61,7 +67,7 @@ def for_pairs(
     backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     habits = typing_steps() if ignore_typing and not has_typing_steps(backend) else []
     steps = [normalizers.NFC(), *habits, normalizers.Strip()]
-    if sentences.lower_case:
+    if sentences.lower_case or _lacks_capitals(tokenizer):
         steps.append(normalizers.Lowercase())
     if sentences.prompt.endswith(" ") and isinstance(backend.model, models.BPE):
         # In such a vocabulary the prompt's last space belongs to the text's first token.

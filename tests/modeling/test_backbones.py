@@ -1,5 +1,6 @@
 import json
 import shutil
+import string
 
 import numpy as np
 import pytest
@@ -13,7 +14,19 @@ from likewise import LikewiseError, Matcher
 from likewise.modeling import ARCHITECTURES
 from likewise.modeling.backbone import load_backbone
 from likewise.modeling.nezha import NezhaConfig, NezhaForMaskedLM
-from tests.tiny import DEV, FIXTURES, LETTERS, PAIRS, SIZES, TOKENS, TRAIN, WORDS, bert_tokenizer, run_python
+from tests.tiny import (
+    DEV,
+    FIXTURES,
+    LETTERS,
+    PAIRS,
+    SIZES,
+    TOKENS,
+    TRAIN,
+    WORDS,
+    bert_tokenizer,
+    run_python,
+    save_backbone,
+)
 
 CHINESE = [*TOKENS, *"今天气很好不错", "不错", "天气"]
 TEXTS = [*PAIRS[:4], ("今天天气很好", "今天天气不错")]
@@ -129,3 +142,17 @@ def test_a_pickled_or_incomplete_backbone_is_refused(backbone, tmp_path):
     save_file({name: weight for name, weight in weights.items() if "layer.1" not in name}, broken / "model.safetensors")
     with pytest.raises(LikewiseError, match="lacks 16 of the encoder's weights"):
         likewise.train(TRAIN, tmp_path / "model", backbone=broken)
+
+
+@pytest.mark.parametrize("has_capitals", [False, True])
+def test_a_cased_tokenizer_lowers_the_case_only_if_it_has_no_capitals(has_capitals, tmp_path):
+    capitals = [f"{prefix}{letter}" for prefix in ("", "##") for letter in string.ascii_uppercase]
+    tokens = [*CHINESE, *capitals] if has_capitals else CHINESE
+    backbone = save_backbone(tmp_path / "backbone", tokens)
+    vocabulary = {token: at for at, token in enumerate(tokens)}
+    transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False).save_pretrained(backbone)
+    Matcher.from_pretrained(backbone).save(tmp_path / "model")
+    matcher = Matcher.from_pretrained(tmp_path / "model")
+    capital, small = matcher.scorer.tokenizer(["Nike很好", "nike很好"])
+    assert (capital != small) == has_capitals
+    assert matcher.predict([("今天Nike很好", "今天Adidas很好")]).probabilities[0, 0] < 0.9999
