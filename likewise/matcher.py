@@ -110,7 +110,7 @@ class Matcher:
             is_default = name in (ENGLISH, MULTILINGUAL) and not revision
             matcher = cls._in_int8(name, find, starting, is_default, drops_reader=fast and not is_default)
         else:
-            matcher = cls._read(find(), placement, starting)
+            matcher = cls.read(find(), placement, starting)
         matcher = matcher.without_reader() if fast else matcher
         if matcher.is_starter:
             note(UNCALIBRATED)
@@ -129,26 +129,27 @@ class Matcher:
         folder = None if is_default else find()
         # An index's vectors belong to its model as that was saved.
         if folder and (layout_of(folder) in (EXPORT, EXPORTS) or layout_of(folder.parent) is INDEX):
-            return cls._read(folder, Placement("cpu"), starting)
+            return cls.read(folder, Placement("cpu"), starting)
 
         def write(target: Path) -> None:
             from .scoring.converting import in_int8
 
-            original = cls._read(folder or find(), FULL_PRECISION, starting)
+            original = cls.read(folder or find(), FULL_PRECISION, starting)
             scorer = original.scorer.without_reader() if drops_reader else original.scorer
             converted = cls(in_int8(scorer), seen=original.seen)
             converted.learnt = original.learnt
             converted.write(target)
 
         source = [files_of(folder) if folder else name, starting.identity(), drops_reader]
-        matcher = int8_copy(name, source, write, lambda copy: cls._read(copy, Placement("cpu"), DEFAULT_STARTING))
+        matcher = int8_copy(name, source, write, lambda copy: cls.read(copy, Placement("cpu")))
         matcher.source = None
         for model in matcher.scorer.models:
             model.is_cached_copy = True
         return matcher
 
     @classmethod
-    def _read(cls, folder: Path, placement: Placement, starting: Starting) -> "Matcher":
+    def read(cls, folder: Path, placement: Placement, starting: Starting = DEFAULT_STARTING) -> "Matcher":
+        """What `write` wrote, with no advice to the user."""
         return read_while_unchanged(folder, lambda: cls._read_once(folder, placement, starting))
 
     @classmethod

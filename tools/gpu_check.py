@@ -49,7 +49,8 @@ def train_with_a_break(folder: Path, **settings: Any) -> likewise.Matcher:
 
 
 def check(name: str, settings: dict[str, Any], device: str, scratch: Path, timed: int) -> None:
-    folder, training = scratch / name, settings | {"dev": DEV, "epochs": 1, "checkpoint_steps": 5}
+    folder = scratch / name
+    training: dict[str, Any] = settings | {"dev": DEV, "epochs": 1, "checkpoint_steps": 5}
     whole = likewise.train(TRAIN, folder, **training)
     model = whole.scorer.models[0].trainable
     assert model and whole.metrics

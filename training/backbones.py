@@ -5,17 +5,30 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from ..data.languages import are_chinese
+from ..data.pairs import Pairs
 from ..data.training_pairs import TrainingPairs
 from ..errors import LikewiseError, first_line
 from ..modeling.sentence_encoder import task_head
+from ..scoring.starter import default_encoder
 from ..scoring.tokenizer import TextTokenizer
 from ..storage.layouts import SEEN
 from ..storage.reading import locate_backbone
 from ..storage.staging import full_disk_reported
 from ..terminal import note, quiet_libraries
-from .recipe import DEFAULT_BACKBONE
+from .recipe import DEFAULT_BACKBONE, Recipe
 
+CHINESE = "google-bert/bert-base-chinese"
+# It is no sentence encoder, so it starts behind. This is the least size at which benchmarks/recipes.py finds it ahead.
+LEAST_CHINESE_PAIRS = 1000
 _MOST_UNKNOWN, _TEXTS_CHECKED, _CHARACTERS_CHECKED = 0.2, 2000, 2000
+
+
+def default_backbone(recipe: Recipe, pairs: Pairs) -> str:
+    """The starter's encoder. A cascade is slow in any case, so on Chinese it takes a larger and more accurate one."""
+    if recipe.cascade and len(pairs) >= LEAST_CHINESE_PAIRS and are_chinese(pairs.all_texts):
+        return CHINESE
+    return default_encoder(pairs.all_texts)
 
 
 @contextmanager

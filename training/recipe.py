@@ -40,7 +40,7 @@ class Recipe(Methods):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     backbone: str | None = _setting(
-        DEFAULT_BACKBONE, "A Hugging Face text encoder: a Hub id or a folder. English texts get all-MiniLM-L6-v2."
+        DEFAULT_BACKBONE, "A Hugging Face text encoder: a Hub id or a folder. By default, one for the texts' language."
     )
     prompt: str | None = _setting(None, "What the encoder reads before each text, in place of the backbone's own.")
     architecture: Literal["bi", "cross"] = _setting("bi", "bi or cross.")

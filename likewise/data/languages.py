@@ -2,19 +2,21 @@
 
 import random
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
 ENGLISH = "en"
 # Names and codes look a little like every language, so another one must be this many times likelier than English.
 _LEAST_ODDS = 30
-# Up to this share of an English file can still be mistaken for other languages.
+# Up to this share of a file in one language can still be mistaken for others.
 _MISTAKEN_SHARE = 0.02
 _TEXTS_SAMPLED = 2000
 _CHARACTERS_READ = 300
 _NO_LANGUAGE = "zxx"
 _LETTER = re.compile(r"[^\W\d_]")
+# The identifier takes some short texts in standard Chinese for Wu or Cantonese.
+_CHINESE = ("zh", "wuu", "yue")
 _NON_LATIN_LETTER = re.compile(r"[^\W\d_\x00-\u02ff\u1e00-\u1eff\uff00-\uff5e]")
 
 
@@ -51,3 +53,10 @@ def are_english(texts: Iterable[str]) -> bool:
     foreign = sum(language_of(text) != ENGLISH for text in sample)
     # Short texts may each be too short to tell, where together they are not.
     return bool(sample) and foreign <= _MISTAKEN_SHARE * len(sample) and language_of(" ".join(sample)) == ENGLISH
+
+
+def are_chinese(texts: Sequence[str]) -> bool:
+    """By a random sample. No texts are not Chinese."""
+    sample = random.Random(0).sample(texts, min(len(texts), _TEXTS_SAMPLED))
+    foreign = sum(language_of(text) not in _CHINESE for text in sample)
+    return bool(sample) and foreign <= _MISTAKEN_SHARE * len(sample)

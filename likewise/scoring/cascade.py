@@ -158,11 +158,6 @@ class Cascade(Scorer):
     def is_starter(self) -> bool:
         return self.has_prior
 
-    @property
-    def _head_columns(self) -> list[int]:
-        """Each head's first column, which is the only one of a yes/no head."""
-        return [head.columns.start for head in self.decision.outputs]
-
     def without_reader(self) -> ModelScorer:
         return self.first
 
@@ -196,7 +191,7 @@ class Cascade(Scorer):
         return found
 
     def _weighed(self, first_logits: np.ndarray, readings: list[tuple[Stage, np.ndarray, np.ndarray]]) -> np.ndarray:
-        logits, heads = first_logits.copy(), self._head_columns
+        logits, heads = first_logits.copy(), self.decision.first_columns
         for stage, rows, inputs in readings:
             logits[rows, stage.column] = stage.logits(inputs)
         logits[:, heads] = self.decision.capped(logits[:, heads])
@@ -217,7 +212,7 @@ class Cascade(Scorer):
         for stage in self.stages:
             stage.second_band = ALWAYS
         first = self.first.score(pairs)
-        readings, heads = self._readings(pairs, first.logits), self._head_columns
+        readings, heads = self._readings(pairs, first.logits), self.decision.first_columns
         priors = [np.array([*stage.weights.values()]) for stage, _, _ in readings]
 
         def calibrate(labels: np.ndarray) -> np.ndarray:

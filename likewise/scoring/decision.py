@@ -61,6 +61,11 @@ class Decision:
     def outputs(self) -> list[Head]:
         return heads_of(self.kinds)
 
+    @property
+    def first_columns(self) -> list[int]:
+        """Each head's first column, which is the only one of a yes/no head."""
+        return [head.columns.start for head in self.outputs]
+
     def position(self, head: str) -> int:
         if head not in self.kinds:
             raise LikewiseError(f"The model has no head {head!r}. Its heads are {self.heads}.")

@@ -10,8 +10,9 @@ from likewise import Index, LikewiseError, Matcher, PairTrainer
 from likewise.scoring.cascade import Cascade
 from likewise.scoring.classifier import Classifier
 from likewise.scoring.passages import best_aligned
-from likewise.scoring.starter import ENGLISH
+from likewise.scoring.starter import ENGLISH, MULTILINGUAL
 from likewise.training import tuning
+from likewise.training.backbones import CHINESE, LEAST_CHINESE_PAIRS, default_backbone
 from tests.cards import run_snippets
 from tests.tiny import DEV, EXAMPLES, HEADLINES, PAIRS, TEST, TRAIN, save_classifier
 
@@ -134,6 +135,28 @@ def test_the_best_recipe_trains_one_folder_that_holds_both_stages(reader, tmp_pa
     stock = AutoModel.from_pretrained(tmp_path / "best")(**inputs).logits.sigmoid().item()
     assert stock == pytest.approx(probabilities(fast, PAIRS[0])[0, 0], abs=1e-4)
     assert [entry.name for entry in tmp_path.iterdir()] == ["best"]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "count", "foreign", "expected"),
+    [
+        ("best", LEAST_CHINESE_PAIRS, 0, CHINESE),
+        ("best", LEAST_CHINESE_PAIRS - 1, 0, MULTILINGUAL),
+        ("default", LEAST_CHINESE_PAIRS, 0, MULTILINGUAL),
+        ("best", LEAST_CHINESE_PAIRS, 100, MULTILINGUAL),
+    ],
+)
+@pytest.mark.parametrize("other", ["パスワードを再設定する方法を教えてください", "How can I reset my password"])
+def test_best_takes_the_chinese_backbone_for_enough_pairs_in_chinese_alone(recipe, count, foreign, expected, other):
+    rows = [
+        {
+            "text_a": f"订单{at}为什么还没有发货",
+            "text_b": other if at < foreign else "iPhone怎么重置密码",
+            "label": at % 2,
+        }
+        for at in range(count)
+    ]
+    assert default_backbone(likewise.Recipe.load(recipe), likewise.read_pairs(rows)) == expected
 
 
 def test_no_model_asks_the_hub_for_kernels(reader, tmp_path):

@@ -70,7 +70,7 @@ def train_classifier(
 def stacked(first: Matcher, readers: Mapping[str, Scorer], splits: Splits, recipe: Recipe) -> Matcher:
     """The cascade of the first stage and each head's reader, with its bands, weights and thresholds chosen on dev."""
     decision, dev = first.scorer.decision, splits.dev
-    columns = {head.name: head.columns.start for head in decision.outputs}
+    columns = dict(zip(decision.heads, decision.first_columns, strict=True))
     stages = [Stage(each, [], dict(_EVEN_WEIGHTS), ALWAYS, column=columns[head]) for head, each in readers.items()]
     cascade = Cascade(first.scorer.encoder, stages, decision, has_prior=False)
     own_logits, matches = first.scorer.score(dev.texts).logits, cascade.predict(dev.texts, decision).matches

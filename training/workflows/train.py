@@ -23,16 +23,16 @@ from ...matcher import Matcher, as_matcher
 from ...model_cards.card import save_with_card
 from ...modeling import ARCHITECTURES
 from ...rules.glossary import Glossary
+from ...scoring.backends import Placement
 from ...scoring.backends.pytorch import scorer_of
 from ...scoring.classifier import is_pair_classifier
 from ...scoring.model import ModelScorer
 from ...scoring.scorer import Scorer
-from ...scoring.starter import default_encoder
 from ...storage.layouts import MEMBER, MODEL, MODELS, layout_of
 from ...storage.outputs import FolderOutput, PathLike, folder_output
 from ...tables.options import ReadOptions
 from ...terminal import note
-from ..backbones import opening_backbone, require_readable, seen_by_backbone
+from ..backbones import default_backbone, opening_backbone, require_readable, seen_by_backbone
 from ..fitting import Examples, RunFolder
 from ..methods import METHODS
 from ..methods.method import Context
@@ -105,13 +105,11 @@ def train_one(start: Start, splits: Splits, recipe: Recipe, place: RunFolder) ->
     return matcher
 
 
-def _kept_when_done(
-    number: int, place: RunFolder, run: Callable[[RunFolder], Matcher], reopen: Callable[[Path], Matcher] = as_matcher
-) -> Matcher:
+def _kept_when_done(number: int, place: RunFolder, run: Callable[[RunFolder], Matcher]) -> Matcher:
     """One of a run's several models, which is not trained again when the run is resumed."""
     saved = place.folder / MEMBER.format(number)
     if saved.exists():
-        return reopen(saved)
+        return Matcher.read(saved, Placement(dtype="float32"))
     matcher = run(place._replace(folder=place.folder / f"run-{number}"))
     save_with_card(matcher, FolderOutput(saved, saved, [], overwrite=False))
     return matcher
@@ -130,7 +128,7 @@ def _train_cascade(start: Start, splits: Splits, recipe: Recipe, reader: PathLik
             tune(classifier := open_reader(name, own), own.train, own.dev, recipe, folder)
             return Matcher(classifier)
 
-        return _kept_when_done(number, place, train_reader, lambda saved: Matcher(open_reader(saved, own))).scorer
+        return _kept_when_done(number, place, train_reader).scorer
 
     first = _kept_when_done(0, place, partial(train_one, start, splits, recipe))
     readers = {head: reader_of(number, own) for number, (head, own) in enumerate(heads.items(), 1)}
@@ -229,7 +227,7 @@ def train(
             start.seen,
         )
         if not earlier and "backbone" not in recipe.model_fields_set:
-            recipe = recipe.model_copy(update={"backbone": default_encoder(splits.train.all_texts)})
+            recipe = recipe.model_copy(update={"backbone": default_backbone(recipe, splits.train)})
             note(f"No backbone is named, so the model is built on {recipe.backbone}.")
         run = recipe.model_dump(exclude={"checkpoint_steps"}) | dict(splits.summary())
         run |= {"seeds": [*(seeds or ())], "folds": folds, "start_from": earlier and earlier.scorer.fingerprint()}
