@@ -35,7 +35,8 @@ VARIANTS: dict[str, dict[str, Any]] = {
 def peer_folder(bench: Bench, task: Task, recipe: str, rate: float, seed: int, head: str) -> Path:
     folder = bench.work / f"{task.name}-{recipe}-{rate:g}-{seed}-{head}"
     if not folder.exists():
-        model = peer.train(recipe, task.backbone, task.train.for_heads([head]), rate, seed, bench.work / "scratch")
+        pairs, scratch = task.train.for_heads([head]), bench.work / "scratch"
+        model = peer.train(recipe, task.backbone, pairs, rate, seed, scratch, task.peer_length)
         model.save(str(bench.work / "unfinished"), create_model_card=False)
         (bench.work / "unfinished").rename(folder)
     return folder
@@ -124,6 +125,10 @@ def cut_in_three(task: Task, file: Path, train: int, dev: int, test: int) -> Tas
     return task
 
 
+def lcqmc_task(bench: Bench) -> Task:
+    return cut_in_three(Task("lcqmc", MULTILINGUAL, None, {}), bench.data / "lcqmc/pairs.txt", 4000, 800, 3000)
+
+
 def compared_tasks(bench: Bench) -> list[Task]:
     """The three sets that the recipes were chosen on, then MRPC, which was left out, and the small case."""
     mrpc = Task("mrpc", ENGLISH, None, {}, seeds=(0,))
@@ -144,8 +149,7 @@ def main() -> None:
     for task in (quora, bench.tasks["paws"]):
         variants(task, "default", "cross")
     plain = replace(quora, name="distilbert", backbone="distilbert/distilbert-base-uncased", size=3000)
-    lcqmc = cut_in_three(Task("lcqmc", MULTILINGUAL, None, {}), bench.data / "lcqmc/pairs.txt", 4000, 800, 3000)
-    for task in (plain, lcqmc):
+    for task in (plain, lcqmc_task(bench)):
         variants(task, "default", "quick")
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import likewise
 from likewise import Matcher, Recipe
 from likewise.evaluation.evaluating import latency
+from likewise.training.backbones import CHINESE
 
 from .harness import Bench
 from .splits import Task
 from .studies import quora_row
 
-CHINESE = "google-bert/bert-base-chinese"
 _ONE_EPOCH = {"epochs": 1, "checkpoint_steps": 100}
 
 

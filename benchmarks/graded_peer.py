@@ -17,7 +17,8 @@ from sentence_transformers import (
 from sentence_transformers.sentence_transformer import losses
 from transformers import set_seed
 
-from .peer import CROSS_ENCODER, MAX_LENGTH, score, training_settings
+from .peer import CROSS_ENCODER, score, training_settings
+from .splits import MAX_LENGTH
 
 FOR_GRADES = ("CoSENTLoss", "CosineSimilarityLoss", CROSS_ENCODER)
 FOR_CLASSES = ("SoftmaxLoss", CROSS_ENCODER)

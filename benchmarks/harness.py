@@ -37,6 +37,12 @@ def machine() -> dict[str, Any]:
     return {"processor": model[1] if model else platform.processor(), "cores": os.cpu_count(), **libraries}
 
 
+def plain_answers(matcher: likewise.Matcher, pairs: Pairs) -> Answers:
+    """With the texts in one order alone."""
+    result = matcher.predict(pairs.texts)
+    return Answers(result.probabilities, result.matches, result.matches)
+
+
 class Bench:
     """A figure that is in the results file is not measured again: delete it there to repeat it."""
 
@@ -93,9 +99,6 @@ class Bench:
 
         def make() -> Answers:
             matcher = likewise.Matcher.from_pretrained(folder)
-            if both_orders:
-                return answer(matcher.scorer, pairs)[0]
-            result = matcher.predict(pairs.texts)
-            return Answers(result.probabilities, result.matches, result.matches)
+            return answer(matcher.scorer, pairs)[0] if both_orders else plain_answers(matcher, pairs)
 
         return self.kept_answers(f"{folder.name}-{pairs.summary()['fingerprint']}-{both_orders}", make)

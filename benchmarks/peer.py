@@ -19,9 +19,10 @@ from transformers import set_seed
 
 from likewise.data.pairs import Pairs
 
+from .splits import MAX_LENGTH
+
 CROSS_ENCODER = "CrossEncoder"
 BI_ENCODER_LOSSES = ("OnlineContrastiveLoss", "ContrastiveLoss", "CoSENTLoss")
-MAX_LENGTH = 128
 
 type Peer = CrossEncoder | SentenceTransformer
 
@@ -40,7 +41,16 @@ def training_settings(rate: float, seed: int, folder: Path) -> dict[str, Any]:
     }
 
 
-def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, folder: Path, **arguments: Any) -> Peer:
+def train(
+    recipe: str,
+    backbone: str,
+    pairs: Pairs,
+    rate: float,
+    seed: int,
+    folder: Path,
+    length: int = MAX_LENGTH,
+    **arguments: Any,
+) -> Peer:
     """Train for one epoch on pairs with one head. `arguments` go to its Trainer."""
     rows = zip(pairs.texts, pairs.labels[:, 0].tolist(), strict=True)
     table = Dataset.from_list([{"a": first, "b": second, "label": label} for (first, second), label in rows])
@@ -49,12 +59,12 @@ def train(recipe: str, backbone: str, pairs: Pairs, rate: float, seed: int, fold
     if recipe == CROSS_ENCODER:
         # A backbone that is saved in float16 would be trained in that, and diverge.
         loading = {"ignore_mismatched_sizes": True, "dtype": "float32"}
-        cross = CrossEncoder(backbone, num_labels=1, max_length=MAX_LENGTH, model_kwargs=loading)
+        cross = CrossEncoder(backbone, num_labels=1, max_length=length, model_kwargs=loading)
         asked = CrossEncoderTrainingArguments(**settings)
         CrossEncoderTrainer(cross, asked, train_dataset=table, loss=BinaryCrossEntropyLoss(cross)).train()
         return cross
     bi = SentenceTransformer(backbone)
-    bi.max_seq_length = MAX_LENGTH
+    bi.max_seq_length = length
     loss = getattr(losses, recipe)(bi)
     SentenceTransformerTrainer(
         bi, SentenceTransformerTrainingArguments(**settings), train_dataset=table, loss=loss

@@ -8,7 +8,7 @@ from sentence_transformers import CrossEncoder
 
 from likewise.server.site import address_of, listening, run
 
-from .peer import MAX_LENGTH
+from .splits import MAX_LENGTH
 
 app, model = FastAPI(), CrossEncoder(sys.argv[1], num_labels=1, max_length=MAX_LENGTH)
 # Its tokenizer isn't safe across threads.

@@ -1,6 +1,6 @@
 """The real data sets, cut to the sizes that the benchmarks use. Test files are read only when asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from likewise.data.pairs import Pairs
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MAX_LENGTH = 128
 _SOHU = "sohu2021/短短匹配{}类/{}.txt"
 
 
@@ -23,6 +24,13 @@ class Task:
     files: dict[str, list[Path]]
     implies: tuple[str, ...] = ()
     seeds: tuple[int, ...] = (0, 1, 2)
+    peer_length: int = MAX_LENGTH
+
+    def on(self, backbone: str, peer_length: int) -> Task:
+        """The same pairs, for another backbone."""
+        task = replace(self, name=f"{self.name}-{Path(backbone).name}", backbone=backbone, peer_length=peer_length)
+        task.train, task.dev, task.test = self.train, self.dev, self.test
+        return task
 
     @cached_property
     def all_training_pairs(self) -> Pairs:
@@ -52,5 +60,5 @@ def tasks(data: Path) -> dict[str, Task]:
     return {
         "quora": Task("quora", ENGLISH, 6000, {split: [data / f"qqp/{split}.csv"] for split in splits}),
         "paws": Task("paws", ENGLISH, 4000, {split: [data / f"paws/{split}.tsv"] for split in splits}),
-        "sohu": Task("sohu", MULTILINGUAL, 1500, sohu, ("B:A",), seeds=(0,)),
+        "sohu": Task("sohu", MULTILINGUAL, 1500, sohu, ("B:A",)),
     }

@@ -9,14 +9,13 @@ import numpy as np
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 from likewise import Matcher
-from likewise.evaluation.metrics import Answers
 from likewise.matcher import matcher_for
 from likewise.rules.details import PRIORS
 from likewise.scoring.starter import ENGLISH, MULTILINGUAL
 from likewise.scoring.starter.building import PRIOR
 from tools.make_starter_prior import UNEARNED, cascade_logits, first_logits, fit
 
-from .harness import Bench
+from .harness import Bench, plain_answers
 from .pair_sets import ENGLISH_SETS, OTHER_SETS, family, sample_of
 from .starter_evidence import SetEvidence, evidence_of
 from .yes_no import mean_metrics
@@ -79,8 +78,8 @@ def rules(bench: Bench) -> dict[str, dict[str, float]]:
 def on_quora(bench: Bench, fast: bool) -> dict[str, float]:
     """All test pairs, as `predict` with no model scores them."""
     pairs = bench.tasks["quora"].test
-    result = matcher_for(None, pairs.all_texts, fast=fast).adapted(pairs=pairs.texts).predict(pairs.texts)
-    return mean_metrics(Answers(result.probabilities, result.matches, result.matches), pairs.labels)
+    matcher = matcher_for(None, pairs.all_texts, fast=fast).adapted(pairs=pairs.texts)
+    return mean_metrics(plain_answers(matcher, pairs), pairs.labels)
 
 
 def in_int8(bench: Bench, names: Collection[str]) -> dict[str, float]:

@@ -53,6 +53,10 @@ def _gain(figure: dict[str, float]) -> str:
     return "{value:+.3f} ({low:+.3f} to {high:+.3f})".format(**figure)
 
 
+def _gains(own: dict[str, Any]) -> Iterator[str]:
+    return (_gain(own["gain"][metric]) for metric in ("f1", "average_precision"))
+
+
 def _rate(rate: float) -> str:
     return f"{rate:.1e}".replace(".0", "").replace("-0", "-")
 
@@ -65,15 +69,16 @@ def _over_seeds(runs: list[dict[str, float]], metric: str) -> str:
 def against_peer() -> Rows:
     yield "set", "the peer's best", "our gain in F1", "in average precision"
     for title, own in per_set("accuracy", "against peer"):
-        gains = (_gain(own["gain"][metric]) for metric in ("f1", "average_precision"))
-        yield title, f"{own['peer_recipe']}, {_rate(own['peer_rate'])}", *gains
+        yield title, f"{own['peer_recipe']}, {_rate(own['peer_rate'])}", *_gains(own)
 
 
 def long_texts() -> Rows:
     yield "reading", "F1", "gain over truncation", "average precision", "processor ms a pair"
-    for method, own in reversed(results("long_texts").get("methods", {}).items()):
-        gain = "" if method == "truncate" else _gain(own["gain"]["f1"])
-        yield method, f"{own['f1']:.3f}", gain, f"{own['average_precision']:.3f}", f"{own['processor_ms_per_pair']:.0f}"
+    found = results("long_texts")
+    if own := found.get("methods"):
+        for method, gain in {"windows": _gain(own["gain"]["f1"]), "truncate": ""}.items():
+            f1, ranking = (_over_seeds(own[method], metric) for metric in ("f1", "average_precision"))
+            yield method, f1, gain, ranking, f"{found[f'processor ms/{method}']:.0f}"
 
 
 def long_rules() -> Rows:
@@ -87,12 +92,8 @@ def long_rules() -> Rows:
 def quora_at_base_size() -> Rows:
     yield "model", "accuracy", "PAWS accuracy", "flip rate", "the study's three figures"
     for name, (title, reported) in QUORA_STUDY.items():
-        own = results("base_size").get(f"quora/{name}")
-        yield (
-            title,
-            *(f"{own[figure]:.3f}" if own else "not run" for figure in ("accuracy", "paws", "flip_rate")),
-            reported,
-        )
+        if own := results("base_size").get(f"quora/{name}"):
+            yield title, *(f"{own[figure]:.3f}" for figure in ("accuracy", "paws", "flip_rate")), reported
 
 
 def sohu_at_base_size() -> Rows:
@@ -214,28 +215,52 @@ def rules() -> Rows:
         yield kind, f"{gain['fast']:+.3f}", f"{gain['starter']:+.3f}"
 
 
+def _peers_of_best(task: str) -> list[dict[str, Any]]:
+    return [own for key, own in results("recipes").items() if key.startswith(f"{task}/peer on")]
+
+
 def recipes() -> Rows:
-    """It has the sets and the models that have been run."""
-    found, rows = results("recipes"), dict[str, dict[str, str]]()
-    titles = {"peer": "the tuned peer", "peer on the reader": "the peer on the reader's backbone"}
-    titles |= {"starter": "likewise, no labels", "default": "likewise", "best": "likewise, `--recipe best`"}
-    for task, title in (SETS | {"distilled": "Quora, distilled"}).items():
-        own = {name: f"{found[key]['f1']:.3f}" for name in titles if (key := f"{task}/{name}") in found}
-        if runs := results("accuracy").get(f"{task}/against peer"):
-            own |= {"peer": _over_seeds(runs["peer"], "f1"), "default": _over_seeds(runs["ours"], "f1")}
-        if own:
-            rows[title] = own
-    models = [name for name in titles if any(name in row for row in rows.values())]
-    yield "F1", *map(titles.get, models)
-    for title, row in rows.items():
-        yield title, *(row.get(name, "") for name in models)
+    yield "F1", "the tuned peer", "likewise", "the peer on a backbone of `best`", "likewise, `--recipe best`"
+    for task, title in SETS.items():
+        if (default := results("accuracy").get(f"{task}/against peer")) and (peers := _peers_of_best(task)):
+            best = min(peers, key=lambda own: own["gain"]["f1"]["value"])
+            runs = default["peer"], default["ours"], best["theirs"], best["ours"]
+            yield title, *(_over_seeds(each, "f1") for each in runs)
+
+
+def best_against_peer() -> Rows:
+    yield "set", "the peer's backbone and rate", "its F1", "the gain of `best` in F1", "in average precision"
+    for task, title in SETS.items():
+        for own in _peers_of_best(task):
+            settings = f"{Path(own['backbone']).name}, {_rate(own['rate'])}"
+            yield title, settings, _over_seeds(own["theirs"], "f1"), *_gains(own)
+
+
+def _two_models(title: str, key: str) -> Rows:
+    if own := results("recipes").get(key):
+        yield title, _over_seeds(own["theirs"], "f1"), _over_seeds(own["ours"], "f1"), *_gains(own)
+
+
+def chinese_backbone() -> Rows:
+    yield "F1", "the multilingual default", "bert-base-chinese", "gain in F1", "in average precision"
+    sizes = sorted(int(Path(key).name) for key in results("recipes") if key.startswith("chinese/size/"))
+    for size in sizes:
+        yield from _two_models(f"LCQMC, {size:,} pairs", f"chinese/size/{size}")
+    yield from _two_models("LCQMC, 4,000 pairs, on test", "chinese/lcqmc/default")
+    yield from _two_models("Sohu", "chinese/sohu/default")
+    yield from _two_models("Sohu, `best`", "chinese/sohu/best")
+
+
+def students() -> Rows:
+    yield "F1", "distilled from the default", "distilled from `best`", "gain in F1", "in average precision"
+    yield from _two_models("Quora", "students")
 
 
 def kept_near_misses() -> Rows:
     names = ("Breaking NLI", "SugarCrepe++")
     yield "AUC, after training on Quora", *names
     for recipe, title in {"default": "default", "best": "`best`"}.items():
-        if own := results("recipes").get(f"quora/{recipe}"):
+        if own := results("recipes").get(f"near misses/{recipe}"):
             yield title, *(f"{own[name]:.3f}" for name in names)
 
 
@@ -486,6 +511,7 @@ TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
         *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
+        *(best_against_peer, chinese_backbone, students),
         *(quora_at_base_size, sohu_at_base_size, kept_near_misses, cores, people, table_commands),
         *(graded, further, precision, near_misses, single_figures, records, linking),
         *(starter_in_english, starter_in_other_languages, rules, reader_cost, recipes, lasting, caching, cache_latency),

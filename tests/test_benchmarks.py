@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from benchmarks import accuracy, harness, plots, studies, tables
+from benchmarks import accuracy, harness, plots, recipes, studies, tables
+from likewise.training.backbones import LEAST_CHINESE_PAIRS
 from tests.tiny import DEV, TEST, TRAIN, read_rows, write_rows
 
 
@@ -52,3 +53,10 @@ def test_every_claim_of_the_studies_gets_a_verdict(results, tmp_path):
 )
 def test_a_verdict_needs_both_the_interval_and_the_seeds(low, value, high, verdict):
     assert studies.verdict({"low": low, "value": value, "high": high}, noise=0.01).startswith(verdict)
+
+
+def test_the_least_size_for_the_chinese_backbone_is_the_measured_one():
+    found = tables.results("recipes")
+    gains = {size: found[f"chinese/size/{size}"]["gain"]["f1"]["value"] for size in recipes.SIZES}
+    behind = max(size for size, gain in gains.items() if gain <= 0)
+    assert min(size for size in gains if size > behind) == LEAST_CHINESE_PAIRS
