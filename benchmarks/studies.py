@@ -111,9 +111,6 @@ def quora_study(bench: Bench) -> None:
     }
     study, sets = Study(bench, task, variants, both_orders=True), {"quora": task, "paws": paws}
 
-    def row(name: str) -> dict[str, float]:
-        return quora_row(study.answers(name, task.test), study.answers(name, paws.test), task.test, paws.test)
-
     def seeds(pairs: Pairs) -> list[Answers]:
         return [study.answers("cross", pairs, seed) for seed in SEEDS]
 
@@ -129,8 +126,6 @@ def quora_study(bench: Bench) -> None:
         mean, best = study.ensemble("mean", members)
         return claim(_at_half(mean), best, seeds(task.test), task.test.labels, "accuracy")
 
-    for name in variants:
-        bench.measure(f"quora/row/{name}", row, name)
     for title, arguments in {
         "a cross-encoder beats the additive bi-encoder": ("cross", "additive", "quora", "accuracy"),
         "swapping raises accuracy": ("swap", "cross", "quora", "accuracy"),

@@ -105,15 +105,6 @@ def sohu_at_base_size() -> Rows:
             yield title, f"{own['A']:.3f}", f"{own['B']:.3f}", *sizes
 
 
-def quora_rows() -> Rows:
-    yield "model", "accuracy", "PAWS accuracy", "flip rate"
-    titles = {"additive": "additive bi-encoder", "cross": "cross-encoder", "swap": "+ swapping", "r-drop": "+ R-Drop"}
-    titles |= {"replay": "+ PAWS replay", "default": "our default", "default-replay": "our default + PAWS replay"}
-    for name, title in titles.items():
-        if own := results("studies").get(f"quora/row/{name}"):
-            yield title, *(f"{own[figure]:.3f}" for figure in ("accuracy", "paws", "flip_rate"))
-
-
 def study_claims() -> Iterator[tuple[str, str, Any]]:
     for key, own in results("studies").items():
         if "/claim/" in key:
@@ -510,7 +501,7 @@ def machine() -> Rows:
 TABLES: dict[str, Callable[[], Rows]] = {
     table.__name__: table
     for table in (
-        *(against_peer, peer_search, long_texts, long_rules, quora_rows, claims),
+        *(against_peer, peer_search, long_texts, long_rules, claims),
         *(best_against_peer, chinese_backbone, students),
         *(quora_at_base_size, sohu_at_base_size, kept_near_misses, cores, people, table_commands),
         *(graded, further, precision, near_misses, single_figures, records, linking),
