@@ -26,7 +26,8 @@ _MOST_UNKNOWN, _TEXTS_CHECKED, _CHARACTERS_CHECKED = 0.2, 2000, 2000
 
 def default_backbone(recipe: Recipe, pairs: Pairs) -> str:
     """The starter's encoder. A cascade is slow in any case, so on Chinese it takes a larger and more accurate one."""
-    if recipe.cascade and len(pairs) >= LEAST_CHINESE_PAIRS and are_chinese(pairs.all_texts):
+    fewest = min(len(pairs.of_head(head)) for head in pairs.heads)
+    if recipe.cascade and fewest >= LEAST_CHINESE_PAIRS and are_chinese(pairs.all_texts):
         return CHINESE
     return default_encoder(pairs.all_texts)
 

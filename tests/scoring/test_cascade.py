@@ -159,6 +159,19 @@ def test_best_takes_the_chinese_backbone_for_enough_pairs_in_chinese_alone(recip
     assert default_backbone(likewise.Recipe.load(recipe), likewise.read_pairs(rows)) == expected
 
 
+def test_the_chinese_backbone_needs_enough_pairs_for_each_head():
+    rows = [
+        {
+            "text_a": f"订单{at}为什么还没有发货",
+            "text_b": "怎么重置密码",
+            "label_a": at % 2,
+            "label_b": at % 2 if at < 10 else None,
+        }
+        for at in range(LEAST_CHINESE_PAIRS)
+    ]
+    assert default_backbone(likewise.Recipe.load("best"), likewise.read_pairs(rows)) == MULTILINGUAL
+
+
 def test_no_model_asks_the_hub_for_kernels(reader, tmp_path):
     """On a GPU, that would run downloaded code, and fail with no network."""
     with patch("transformers.modeling_utils.kernelize") as kernelize:
